@@ -1,0 +1,103 @@
+"""Reading params.yaml, with errors that point at the line."""
+
+import difflib
+import reprlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.error import YAMLError
+
+from vlrepro.config.base import Section
+from vlrepro.config.params import Params
+from vlrepro.errors import InputError
+from vlrepro.files import read_text
+
+MAX_BYTES = 2**20
+MAX_DEPTH = 32
+PROBLEMS_SHOWN = 10
+
+Problem = tuple[Sequence[str | int], str]
+
+
+def load_params(path: Path) -> Params:
+    text = read_text(path, MAX_BYTES)
+    try:
+        params = Params.model_validate(_parse(text, path, "safe"))
+        problems = _variant_problems(params)
+    except ValidationError as error:
+        problems = [_problem(details) for details in error.errors()]
+    if problems:
+        tree = _parse(text, path, "rt")  # slower, but it knows line numbers
+        lines = [f"{path}{_place(tree, keys)}: {message}" for keys, message in problems]
+        raise InputError("\n".join(lines[:PROBLEMS_SHOWN]))
+    return params
+
+
+def _parse(text: str, path: Path, kind: str) -> Any:
+    yaml = YAML(typ=kind, pure=True)  # YAML 1.2, in which 1e-4 is a number, as it is for DVC
+    yaml.max_depth = MAX_DEPTH
+    try:
+        return yaml.load(text)
+    except (YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        problem = str(getattr(error, "problem", None) or error)[:200]
+        raise InputError(f"{path}{line}: {problem}. Correct the YAML there.") from None
+
+
+def _variant_problems(params: Params) -> list[Problem]:
+    if not params.runs_ablations:
+        return []
+    problems: list[Problem] = []
+    experiments = params.chosen.experiments
+    for name, variant in params.variants.items():
+        keys = ["variants", name]
+        if name in experiments:
+            problems.append((keys, "an experiment has this name too; rename one of them"))
+        elif variant.base not in experiments:
+            problems.append(([*keys, "base"], f"must be one of {', '.join(experiments)}"))
+        else:
+            try:
+                if problem := params.chosen.mismatch(variant.applied_to(experiments[variant.base])):
+                    problems.append((keys, problem))
+            except ValidationError as error:
+                problems += [_problem(details, *keys) for details in error.errors()]
+    return problems
+
+
+def _problem(details: ErrorDetails, *within: str) -> Problem:
+    keys = [*within, *details["loc"]]
+    match details["type"]:
+        case "extra_forbidden":
+            close = difflib.get_close_matches(str(keys[-1]).lower(), _known_keys(Section), n=1)
+            hint = f"did you mean {close[0]}?" if close and close[0] != keys[-1] else "remove it"
+            return keys, f"not a setting of this section; {hint}"
+        case "missing":
+            return keys, f"add the setting `{keys[-1]}`"
+        case "value_error":
+            return keys, str(details["ctx"]["error"])
+        case "model_type":
+            return keys, f"must hold `key: value` settings, not {reprlib.repr(details['input'])}"
+        case _:
+            return keys, f"{details['msg']}, not {reprlib.repr(details['input'])}"
+
+
+def _known_keys(section: type[Section]) -> set[str]:
+    return set(section.model_fields).union(*map(_known_keys, section.__subclasses__()))
+
+
+def _place(node: Any, keys: Sequence[str | int]) -> str:
+    """The line and dotted name of the deepest of these keys that the file has."""
+    line, names = None, []
+    for key in keys:  # pydantic's path also holds the tags of unions, which are not keys
+        if isinstance(node, CommentedMap) and key in node:
+            if key in (node.lc.data or {}):  # a key merged in from an anchor has no line here
+                line = node.lc.key(key)[0] + 1
+            names.append(str(key))
+            node = node[key]
+    return f", line {line}: {'.'.join(names)}" if line else ""

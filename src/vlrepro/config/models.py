@@ -1,0 +1,62 @@
+"""Settings of the models. Each default is the paper's value."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from vlrepro.config.base import Count, Fraction, Section
+
+
+class VqaModel(Section):
+    width: Annotated[int, Field(ge=2)] = 512
+    dropout: Fraction = 0.1
+    max_words: Count = 14
+
+
+class Transformer(VqaModel):
+    heads: Count = 8
+    ff_width: Count = 2048
+
+    @model_validator(mode="after")
+    def heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"width {self.width} must be a multiple of heads {self.heads}")
+        return self
+
+
+class BlindConfig(VqaModel):
+    name: Literal["blind"] = "blind"
+
+
+class McanConfig(Transformer):
+    name: Literal["mcan"] = "mcan"
+    layers: Count = 6
+
+
+class VlCmfNetConfig(Transformer):
+    name: Literal["vl-cmfnet"] = "vl-cmfnet"
+    max_words: Count = 16
+    mlp_width: Count = 512
+    language_layers: Count = 10
+    vision_layers: Count = 10
+    fusion_layers: Count = 10
+    aggregation_layers: Annotated[int, Field(ge=0)] = 2  # follows this many last fusion layers
+    windows: Annotated[list[Count], Field(min_length=1)] = [3, 5, 7]  # beside the global span
+    dsa: bool = True  # in the vision encoder; the fusion layers always route
+    gates: bool = True
+    routing: Literal["mix-softmaxes", "mix-masks"] = "mix-softmaxes"  # equation 8 or 9
+    share_across_layers: bool = False
+
+    @model_validator(mode="after")
+    def parts_fit(self) -> Self:
+        if any(window % 2 == 0 for window in self.windows):
+            raise ValueError(f"windows {self.windows} must be odd, to centre on a cell")
+        if self.aggregation_layers > self.fusion_layers:
+            raise ValueError(
+                f"aggregation_layers {self.aggregation_layers} must not exceed "
+                f"fusion_layers {self.fusion_layers}"
+            )
+        return self
+
+
+ModelConfig = Annotated[VlCmfNetConfig | McanConfig | BlindConfig, Field(discriminator="name")]

@@ -1,0 +1,31 @@
+"""Settings of the training loop."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from vlrepro.config.base import Count, Fraction, Positive, Section
+
+
+class Training(Section):
+    epochs: Annotated[int, Field(ge=1, le=100_000)]
+    batch_size: Count = 64
+    rate: Positive
+    warmup: list[Positive] = []  # the rate's factor in each of the first epochs
+    decay: list[Positive] = []  # and in each of the last
+    shrink: Annotated[float, Field(gt=0, le=1)] = 1.0  # from one epoch to the next in between
+    optimiser: Literal["adam", "adamw", "adamax"] = "adam"
+    betas: Annotated[list[Fraction], Field(min_length=2, max_length=2)] = [0.9, 0.98]
+    epsilon: Positive = 1e-9
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    clip_norm: Positive | None = None
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+    @model_validator(mode="after")
+    def schedule_fits(self) -> Self:
+        if (needed := len(self.warmup) + len(self.decay)) > self.epochs:
+            raise ValueError(
+                f"warmup and decay cover {needed} epochs, but epochs is {self.epochs}; "
+                "shorten those lists or raise epochs"
+            )
+        return self
