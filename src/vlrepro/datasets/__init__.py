@@ -1,0 +1,1 @@
+"""A reader per dataset, from its official archives into plain tables."""

@@ -1,0 +1,73 @@
+"""VQA v2's questions and annotations, as a table per split."""
+
+import hashlib
+from pathlib import Path
+
+import msgspec
+import pandas as pd
+
+from vlrepro.config.data import Data, Split
+from vlrepro.datasets.archives import CURE, Archive
+from vlrepro.datasets.records import check_same_questions, check_unique
+from vlrepro.datasets.vqa_records import FullAnnotations, Questions
+from vlrepro.errors import InputError, some
+
+
+def tabulate(
+    out: Path,
+    train_questions: Path,
+    train_annotations: Path,
+    val_questions: Path,
+    val_annotations: Path,
+    data: Data,
+) -> None:
+    train = read_split(train_questions, train_annotations, "train")
+    val = read_split(val_questions, val_annotations, "val")
+    for column in ("image_id", "question_id"):
+        if shared := sorted(set(train[column]) & set(val[column])):
+            raise InputError(
+                f"{train_questions} and {val_questions} share {column} {some(shared)}, so val "
+                "would score what was trained on. Keep each in one split."
+            )
+    if data.images:
+        train = _subset(train, data.images.train, data.seed)
+        val = _subset(val, data.images.val, data.seed)
+    train.to_parquet(out / "train.parquet", index=False)
+    val.to_parquet(out / "val.parquet", index=False)
+
+
+def read_split(questions: Path, annotations: Path, split: Split) -> pd.DataFrame:
+    member = f"v2_OpenEnded_mscoco_{split}2014_questions.json"
+    asked = Archive(questions).read_json(member, Questions).questions
+    member = f"v2_mscoco_{split}2014_annotations.json"
+    answered = Archive(annotations).read_json(member, FullAnnotations).annotations
+    check_unique((item.question_id for item in asked), "question", questions)
+    check_unique((item.question_id for item in answered), "question", annotations)
+    by_id = {item.question_id: item for item in answered}
+    check_same_questions({item.question_id for item in asked}, questions, by_id, annotations, CURE)
+
+    rows = []
+    for question in sorted(asked, key=lambda item: item.question_id):
+        annotation = by_id[question.question_id]
+        if not question.question.strip():
+            raise InputError(f"{questions}: question {question.question_id} is empty. {CURE}")
+        if annotation.image_id != question.image_id:
+            raise InputError(
+                f"question {question.question_id} is about image {question.image_id} in "
+                f"{questions}, but about image {annotation.image_id} in {annotations}. {CURE}"
+            )
+        answers = [answer.answer for answer in annotation.answers]
+        rows.append(
+            msgspec.structs.asdict(question)
+            | msgspec.structs.asdict(annotation)
+            | {"answers": answers}
+        )
+    return pd.DataFrame(rows)
+
+
+def _subset(questions: pd.DataFrame, images: int, seed: int) -> pd.DataFrame:
+    """Ranked by a hash, so that a larger subset contains every smaller one."""
+    ranked = sorted(
+        set(questions.image_id), key=lambda id_: hashlib.sha256(f"{seed} {id_}".encode()).digest()
+    )
+    return questions[questions.image_id.isin(ranked[:images])]

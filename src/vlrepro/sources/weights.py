@@ -1,0 +1,21 @@
+"""The job that fetches a pretrained model, so that compute nodes need no network."""
+
+import shutil
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+from vlrepro.errors import InputError
+
+
+def download_weights(out: Path, model: str) -> None:
+    try:
+        # Safetensors only: a pickle can run code when it is loaded.
+        snapshot_download(model, allow_patterns=["*.json", "model.safetensors"], local_dir=out)
+    except Exception as error:  # the hub's client passes on its HTTP library's own errors
+        raise InputError(
+            f"cannot download the model {model}: {str(error).strip().splitlines()[0]}\n"
+            "Check `model` in params.yaml, or set it to a folder, such as ./weights/NAME, "
+            "that holds the model's JSON files and model.safetensors."
+        ) from None
+    shutil.rmtree(out / ".cache")  # download times, which would change the job's content

@@ -1,0 +1,33 @@
+"""The job that makes VQA's word list, its starting word vectors and its answer list."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from vlrepro.config.data import Text
+from vlrepro.datasets.glove import read_vectors
+from vlrepro.errors import InputError
+from vlrepro.files import write_json
+from vlrepro.text.answers import answer_list
+from vlrepro.text.words import word_list
+
+
+def prepare(out: Path, questions: Path, glove: Path, text: Text) -> None:
+    words = word_list(pd.read_parquet(questions / "train.parquet", columns=["question"]).question)
+    known = read_vectors(glove, text.glove_width, words)
+    print(f"GloVe has {len(known):,} of {len(words):,} words; the others start at zero")
+    zero = np.zeros(text.glove_width, np.float32)
+
+    common = pd.concat(
+        pd.read_parquet(questions / f"{split}.parquet", columns=["multiple_choice_answer"])
+        for split in text.answers_from.split("+")
+    )
+    if not (answers := answer_list(common.multiple_choice_answer, text.min_answer_count)):
+        raise InputError(
+            f"no answer occurs {text.min_answer_count} times in {len(common):,} questions. "
+            "Lower text.min_answer_count in params.yaml, or use more images."
+        )
+    write_json(out / "words.json", words)
+    write_json(out / "answers.json", answers)
+    np.save(out / "vectors.npy", np.stack([known.get(word, zero) for word in words]))
