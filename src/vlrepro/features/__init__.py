@@ -1,0 +1,1 @@
+"""Region and grid features: their extractors and their store."""

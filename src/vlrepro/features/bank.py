@@ -1,0 +1,52 @@
+"""Batches of images from a store, gathered with no per-example Python."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vlrepro.features.store import COPY_ROWS, FeatureStore
+from vlrepro.nn.inputs import Images
+
+SHARE_OF_FREE_GPU = 0.5  # the rest is for the model
+
+
+class FeatureBank:
+    """Holds the store on the GPU if it fits, and otherwise reads it through the page cache.
+
+    `home` is the device on which batches are put together.
+    """
+
+    def __init__(self, store: FeatureStore, device: torch.device, resident: bool | None = None):
+        self.store = store
+        if resident is None:
+            resident = device.type == "cuda" and self._fits(device)
+        self.home = device if resident else torch.device("cpu")
+        self.held = {name: self._load(name) for name in ("features", "boxes") if resident}
+        self.first_rows = torch.from_numpy(store.first_rows).to(self.home)
+        self.counts = torch.from_numpy(store.counts).to(self.home)
+        self.places = torch.arange(store.counts.max(), device=self.home)
+
+    def gather(self, images: Tensor) -> Images:
+        """`images` holds the store's numbers. Padding repeats an image's first row, masked."""
+        mask = self.places < self.counts[images, None]  # (B, R)
+        rows = self.first_rows[images, None] + self.places * mask
+        return Images(self._take("features", rows), self._take("boxes", rows), mask)
+
+    def _take(self, name: str, rows: Tensor) -> Tensor:
+        if self.held:
+            return self.held[name][rows]
+        return torch.from_numpy(self.store.take(name, rows.numpy()))
+
+    def _fits(self, device: torch.device) -> bool:
+        size = sum(shard.arrays["features"].nbytes for shard in self.store.shards)
+        return size <= SHARE_OF_FREE_GPU * torch.cuda.mem_get_info(device)[0]
+
+    def _load(self, name: str) -> Tensor:
+        """In blocks, so that the host never holds the whole store."""
+        total = int(self.store.counts.sum())
+        first = torch.from_numpy(self.store.take(name, np.arange(1)))
+        held = first.new_empty((total, first.shape[1]), device=self.home)
+        for start in range(0, total, COPY_ROWS):
+            rows = np.arange(start, min(start + COPY_ROWS, total))
+            held[start : start + len(rows)] = torch.from_numpy(self.store.take(name, rows))
+        return held

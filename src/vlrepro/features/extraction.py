@@ -1,0 +1,99 @@
+"""Running any extractor over one shard of the images."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+from torch import Tensor
+
+from vlrepro.config.features import Extraction
+from vlrepro.datasets.images import Photographs, decode
+from vlrepro.errors import InputError
+from vlrepro.features.store import StoredImage, write_shard
+from vlrepro.parallel import map_ahead
+from vlrepro.progress import Progress
+
+
+class Found(NamedTuple):
+    """What an extractor found in one image, shaped as in `StoredImage`."""
+
+    features: Tensor
+    boxes: Tensor
+    classes: Tensor | None = None
+
+
+class Extractor(Protocol):
+    identity: dict[str, Any]  # whatever would make another extractor's features differ
+
+    def resize(self, image: Image.Image) -> Image.Image: ...
+
+    def find(self, pixels: Tensor, image_ids: Sequence[int]) -> Iterable[Found]:
+        """`pixels` is (B, 3, height, width), from 0 to 1."""
+
+
+class Loaded(NamedTuple):
+    image_id: int
+    size: tuple[int, int]
+    pixels: Tensor  # (height, width, 3) bytes
+
+
+class Share(NamedTuple):
+    """The images of one extraction job."""
+
+    images: Path
+    train: Path
+    val: Path
+    shard: int
+    shards: int
+
+
+def extract(
+    out: Path,
+    extractor: Extractor,
+    share: Share,
+    config: Extraction,
+    device: torch.device,
+    threads: int,
+) -> None:
+    images = pd.read_parquet(share.images).iloc[share.shard :: share.shards]
+    photographs = Photographs(share.train, share.val)
+    progress = Progress(f"shard {share.shard}", len(images), "images")
+
+    def load(entry: tuple[int, str]) -> Loaded:
+        image = decode(photographs.read(entry[1]))
+        return Loaded(entry[0], image.size, torch.from_numpy(np.array(extractor.resize(image))))
+
+    def stored() -> Iterator[StoredImage]:
+        loaded = map_ahead(load, zip(images.image_id, images.member, strict=True), threads)
+        for batch in _batches_of_one_shape(loaded, config.batch_size):
+            # Permuting bytes that are laid out by pixel gives channels-last at no cost.
+            pixels = torch.stack([image.pixels for image in batch]).to(device).permute(0, 3, 1, 2)
+            found = extractor.find(pixels / 255, [image.image_id for image in batch])
+            for image, parts in zip(batch, found, strict=True):
+                arrays = (part.cpu().numpy() for part in parts if part is not None)
+                yield StoredImage(image.image_id, image.size, *arrays)
+            progress.advance(len(batch))
+
+    try:
+        with torch.inference_mode():
+            write_shard(out / "shard.h5", stored(), extractor.identity)
+    except torch.OutOfMemoryError:
+        raise InputError(
+            f"the GPU has no room for {config.batch_size} images at once. Lower these features' "
+            "batch_size in params.yaml; finished shards are kept."
+        ) from None
+
+
+def _batches_of_one_shape(images: Iterable[Loaded], size: int) -> Iterator[list[Loaded]]:
+    """Nothing is padded, so an image's features do not depend on its neighbours."""
+    waiting: dict[torch.Size, list[Loaded]] = defaultdict(list)
+    for image in images:
+        waiting[image.pixels.shape].append(image)
+        if len(waiting[image.pixels.shape]) == size:
+            yield waiting.pop(image.pixels.shape)
+    yield from waiting.values()

@@ -1,0 +1,74 @@
+"""Regions from DETR: its surest boxes, their class distributions, and backbone features."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+from torchvision.ops import box_convert
+from transformers import DetrForObjectDetection
+from transformers.utils import logging
+
+from vlrepro.config.features import DetectedRegions
+from vlrepro.config.machine import Machine
+from vlrepro.devices import claim
+from vlrepro.errors import InputError, some
+from vlrepro.features.extraction import Found, Share, extract
+from vlrepro.features.pooling import pool_boxes
+from vlrepro.features.pretrained import identity_of, loading, standardise
+from vlrepro.files import read_json
+
+STRIDE = 32  # of the backbone's last map
+
+
+class Detector:
+    def __init__(self, config: DetectedRegions, weights: Path, device: torch.device) -> None:
+        logging.disable_progress_bar()
+        with loading(config, "a DETR detector"):
+            self.identity = identity_of(config, weights)
+            processor = read_json(weights / "preprocessor_config.json", dict[str, Any])
+            self.mean, self.std = processor["image_mean"], processor["image_std"]
+            if (kind := read_json(weights / "config.json", dict[str, Any])["model_type"]) != "detr":
+                raise ValueError(f"it is a {kind}")
+            loaded: Any = DetrForObjectDetection.from_pretrained(
+                weights, use_safetensors=True, local_files_only=True, output_loading_info=True
+            )
+            model, outcome = loaded
+            if outcome["missing_keys"]:  # transformers would leave them random
+                raise ValueError(f"its weights lack {some(sorted(outcome['missing_keys']))}")
+        if config.regions > model.config.num_queries:
+            raise InputError(
+                f"{config.model} proposes {model.config.num_queries} boxes, so it cannot give "
+                f"{config.regions}. Lower `regions` in params.yaml."
+            )
+        self.config = config
+        self.model = model.to(device, memory_format=torch.channels_last).eval()
+        self.model.model.backbone.register_forward_hook(self._keep_maps)
+
+    def _keep_maps(self, _module: object, _inputs: object, stages: Any) -> None:
+        self.maps, _mask = stages[-1]
+
+    def resize(self, image: Image.Image) -> Image.Image:
+        """Sides in whole strides: the map then covers the image exactly, and shapes are few."""
+        short, long = sorted(image.size)
+        scale = min(self.config.short_side / short, self.config.long_side / long)
+        width, height = (STRIDE * max(1, round(side * scale / STRIDE)) for side in image.size)
+        return image.resize((width, height), Image.Resampling.BILINEAR)
+
+    def find(self, pixels: Tensor, image_ids: Sequence[int]) -> Iterator[Found]:
+        output = self.model(standardise(pixels, self.mean, self.std))
+        classes = output.logits.softmax(-1)  # (B, queries, classes); the last is "no object"
+        surest = classes[..., :-1].amax(-1).topk(self.config.regions).indices[..., None]
+        boxes = box_convert(output.pred_boxes.take_along_dim(surest, 1), "cxcywh", "xyxy")
+        boxes = boxes.clamp(0, 1)  # (B, R, 4)
+        features = pool_boxes(self.maps, boxes.unbind())
+        return map(Found, features, boxes, classes.take_along_dim(surest, 1))
+
+
+def extract_regions(
+    out: Path, config: DetectedRegions, weights: Path, machine: Machine, **share: Any
+) -> None:
+    device = claim(machine)
+    extract(out, Detector(config, weights, device), Share(**share), config, device, machine.threads)

@@ -1,0 +1,36 @@
+"""Multi-head attention on torch's fused kernel."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Projections(nn.Module):
+    """Queries from x, keys and values from y, each split into heads."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Linear(width, width)
+        self.key_value = nn.Linear(width, 2 * width)
+
+    def forward(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        query = self.query(x).unflatten(-1, (self.heads, -1))  # (B, N, H, E)
+        key, value = self.key_value(y).unflatten(-1, (2, self.heads, -1)).unbind(2)  # (B, M, H, E)
+        return query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
+
+
+class Attention(nn.Module):
+    """MHA(x, y, y): the positions of x attend to the unmasked positions of y."""
+
+    def __init__(self, width: int, heads: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.dropout = dropout
+        self.project = Projections(width, heads)
+        self.merge = nn.Linear(width, width)
+
+    def forward(self, x: Tensor, y: Tensor, y_mask: Tensor) -> Tensor:
+        query, key, value = self.project(x, y)
+        heads = F.scaled_dot_product_attention(
+            query, key, value, y_mask[:, None, None], self.dropout if self.training else 0.0
+        )  # (B, H, N, E)
+        return self.merge(heads.transpose(1, 2).flatten(2))  # (B, N, D)

@@ -1,0 +1,23 @@
+"""What a model is told about its data."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+PADDING = 0  # the index of the padding word
+
+
+class Sizes(NamedTuple):
+    words: int
+    word_width: int
+    answers: int
+    feature_width: int = 0
+    grid_side: int = 0  # 0 unless the features form a grid
+
+
+class Images(NamedTuple):
+    """A batch of images, as regions or as grid cells row by row."""
+
+    features: Tensor  # (B, R, F)
+    boxes: Tensor  # (B, R, 4) corners x1, y1, x2, y2, as shares of the image's sides
+    mask: Tensor  # (B, R)
