@@ -1,0 +1,1 @@
+"""A file per task: its batches, its loss and its predictions."""

@@ -1,0 +1,67 @@
+"""Scoring VQA results files: the pipeline's own, and anyone's."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from vlrepro.datasets.archives import Archive
+from vlrepro.datasets.records import Id, Record, check_same_questions, check_unique
+from vlrepro.datasets.vqa_records import Annotation
+from vlrepro.errors import InputError, some
+from vlrepro.files import read_json, write_json
+from vlrepro.metrics.vqa import Reference, Scores, references, score
+
+RESULTS_FORMAT = 'Predictions are one JSON list of {"question_id": 1, "answer": "text"}.'
+ANNOTATIONS_FORMAT = 'Annotations are VQA\'s own file, {"annotations": [...]}, or its zip archive.'
+
+
+class Prediction(Record):
+    question_id: Id
+    answer: str
+
+
+class Annotations(Record):
+    annotations: Annotated[list[Annotation], msgspec.Meta(min_length=1)]
+
+
+def score_vqa(predictions: str | PathLike[str], annotations: str | PathLike[str]) -> Scores:
+    """Official accuracy of a results file, which must answer each annotated question once."""
+    path = Path(annotations)
+    annotated = _read_annotations(path)
+    check_unique((item.question_id for item in annotated), "question", path)
+    truth = [
+        Reference(a.question_id, a.question_type, a.answer_type, [x.answer for x in a.answers])
+        for a in annotated
+    ]
+    return _score_file(Path(predictions), truth, path)
+
+
+def score_run(out: Path, predictions: Path, questions: Path) -> None:
+    import pandas as pd  # noqa: PLC0415 (it would double the time of `vlrepro score vqa`)
+
+    truth = references(pd.read_parquet(questions))
+    write_json(out / "scores.json", _score_file(predictions, truth, questions))
+
+
+def _read_annotations(path: Path) -> list[Annotation]:
+    if path.suffix.lower() != ".zip":
+        return read_json(path, Annotations, ANNOTATIONS_FORMAT).annotations
+    archive = Archive(path, ANNOTATIONS_FORMAT)
+    names = archive.zip.namelist()
+    members = [n for n in names if n.lower().endswith(".json") and not n.startswith("__MACOSX/")]
+    if len(members) != 1:
+        raise InputError(f"{path} holds {some(names)}, not one JSON file. {ANNOTATIONS_FORMAT}")
+    return archive.read_json(members[0], Annotations).annotations
+
+
+def _score_file(path: Path, truth: Sequence[Reference], truth_path: Path) -> Scores:
+    given = read_json(path, list[Prediction], RESULTS_FORMAT)
+    check_unique((item.question_id for item in given), "question", path)
+    answers = {item.question_id: item.answer for item in given}
+    asked = [reference.question_id for reference in truth]
+    cure = "Answer exactly the annotated questions: a score of part of a split misleads."
+    check_same_questions(answers, path, asked, truth_path, cure)
+    return score(answers, truth)

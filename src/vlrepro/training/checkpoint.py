@@ -1,0 +1,67 @@
+"""A trained model that stands alone: model.safetensors, and model.json to say what it means."""
+
+import hashlib
+import importlib
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from vlrepro.config.models import ModelConfig
+from vlrepro.errors import InputError
+from vlrepro.files import check_format, read_json, replacing, write_json
+from vlrepro.models import module_of
+from vlrepro.nn.inputs import Sizes
+from vlrepro.training.resume import host_copy
+
+FORMAT = 1
+CURE = "Restore both files of the checkpoint from the run that wrote them."
+
+
+class Card(BaseModel):
+    format: int = FORMAT
+    task: str
+    model: ModelConfig
+    sizes: Sizes
+    words: list[str]
+    answers: list[str]
+    features: dict[str, Any] | None  # the extractor's identity
+
+
+def build_model(card: Card) -> nn.Module:
+    model: nn.Module = importlib.import_module(module_of(card.model)).MODEL(card.model, card.sizes)
+    return model
+
+
+def save_checkpoint(folder: Path, model: nn.Module, card: Card) -> None:
+    content = card.model_dump() | {"sizes": card.sizes._asdict()}
+    write_json(folder / "model.json", content)
+    weights = {name: host_copy(value) for name, value in model.state_dict().items()}
+    with replacing(folder / "model.safetensors") as partial:
+        # The weights name their card: two swapped words would fit every shape and yet be wrong.
+        save_file(weights, partial, {"card_sha256": _digest(content)})
+
+
+def load_checkpoint(folder: Path) -> tuple[nn.Module, Card]:
+    """The model, on the CPU and ready to predict, and its card."""
+    description, weights = folder / "model.json", folder / "model.safetensors"
+    content = read_json(description, dict[str, Any], CURE)
+    check_format(description, content.get("format"), FORMAT)
+    try:
+        card = Card.model_validate(content)
+        with safe_open(weights, "pt") as file:
+            if (file.metadata() or {}).get("card_sha256") != _digest(content):
+                raise InputError(f"{weights} was not trained with {description}. {CURE}")
+        model = build_model(card)
+        model.load_state_dict(load_file(weights))
+    except (ValidationError, SafetensorError, FileNotFoundError, RuntimeError) as error:
+        raise InputError(f"{folder} is not a whole checkpoint: {error}\n{CURE}") from None
+    return model.eval(), card
+
+
+def _digest(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,26 @@
+"""run.json: a run's curve and circumstances, for the tracker to read while it trains and after."""
+
+from pathlib import Path
+
+import msgspec
+
+from vlrepro.files import check_format, read_json
+
+FORMAT = 1
+FILE = "run.json"
+
+
+class RunRecord(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    uid: str
+    facts: dict[str, str | int]  # device, precision, library version, sizes
+    step: int
+    seconds: float
+    seconds_waiting: float
+    curve: list[dict[str, int | float]]
+
+
+def read_record(folder: Path) -> RunRecord:
+    record = read_json(folder / FILE, RunRecord)
+    check_format(folder / FILE, record.format, FORMAT)
+    return record

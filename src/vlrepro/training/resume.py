@@ -1,0 +1,67 @@
+"""All that an interrupted run needs to go on as if unbroken, in one atomically written file."""
+
+import json
+import uuid
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from vlrepro.files import check_format, replacing
+
+FORMAT = 1
+
+
+@dataclass
+class History:
+    """How far a run has come."""
+
+    # Two trainings of one configuration differ on a GPU, so a run is not named by its settings.
+    uid: str = field(default_factory=lambda: uuid.uuid4().hex)
+    step: int = 0
+    seconds: float = 0.0  # in training steps; validation and saving are not counted
+    seconds_waiting: float = 0.0  # the part of that spent getting batches
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+
+def host_copy(tensor: Tensor) -> Tensor:
+    """Safetensors refuses tensors that share memory, as tied weights do."""
+    return tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+
+
+def save_state(
+    path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, history: History
+) -> None:
+    tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
+    for number, moments in optimiser.state_dict()["state"].items():
+        tensors |= {f"optimiser/{number}.{name}": value for name, value in moments.items()}
+    tensors["random/cpu"] = torch.get_rng_state()
+    if next(model.parameters()).is_cuda:
+        tensors["random/cuda"] = torch.cuda.get_rng_state()
+    metadata = {"format": str(FORMAT), "history": json.dumps(asdict(history))}
+    with replacing(path) as partial:
+        save_file({name: host_copy(value) for name, value in tensors.items()}, partial, metadata)
+
+
+def load_state(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> History:
+    parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    with safe_open(path, "pt") as file:
+        metadata = file.metadata()
+        check_format(path, int(metadata["format"]), FORMAT)
+        for key in file.keys():  # noqa: SIM118 (the file is not iterable)
+            part, name = key.split("/")
+            parts[part][name] = file.get_tensor(key).clone()
+    model.load_state_dict(parts["model"])
+    moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+    for key, value in parts["optimiser"].items():
+        number, name = key.split(".")
+        moments[int(number)][name] = value
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+    torch.set_rng_state(parts["random"]["cpu"])
+    if "cuda" in parts["random"] and next(model.parameters()).is_cuda:
+        torch.cuda.set_rng_state(parts["random"]["cuda"])
+    return History(**json.loads(metadata["history"]))
