@@ -1,0 +1,1 @@
+"""MLflow tracking, and the tables and figures built from it."""

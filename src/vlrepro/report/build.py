@@ -1,0 +1,124 @@
+"""The job that logs every run to MLflow, and writes the report from what MLflow then holds."""
+
+import base64
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+
+from vlrepro.config.runs import Run
+from vlrepro.files import write_json, write_text
+from vlrepro.report import table, vqa_tables
+from vlrepro.report.figures import Curve, curves_figure, depth_figure
+from vlrepro.report.published import published_value
+from vlrepro.report.results import METRICS, Measured, Result, by_experiment
+from vlrepro.report.table import Setting, Table
+from vlrepro.report.tracking import Tracker
+from vlrepro.training.record import read_record
+
+COLUMNS = "paper experiment task split metric seed value published scale run_id"
+
+
+def write_report(
+    out: Path, runs: Sequence[Run], trained: Sequence[Path], scored: Sequence[Path]
+) -> None:
+    setting = Setting(runs[0].scale, runs[0].source)
+    tracker, measured = Tracker(setting.scale), []
+    for run, folder, scores in zip(runs, trained, scored, strict=True):
+        run_id = tracker.log(run, folder, scores)
+        held = tracker.fetch(run_id).data
+        measured.append(Measured(run, run_id, held.metrics, held.tags))
+    results = by_experiment(measured)
+    curves = {
+        run.name: read_record(folder).curve for run, folder in zip(runs, trained, strict=True)
+    }
+
+    write_text(out / "results.csv", table.csv_text([COLUMNS.split(), *_rows(results)]))
+    _write_for_dvc(out, results, curves)
+    tables = [*vqa_tables.all_tables(results), _runs_table(measured)]
+    for one in tables:
+        write_text(out / "tables" / f"{one.name}.md", table.markdown(one, setting))
+        write_text(out / "tables" / f"{one.name}.csv", table.table_csv(one, setting))
+        write_text(out / "tables" / f"{one.name}.tex", table.latex(one, setting))
+    _write_pages(out, setting, tables, _write_figures(out, setting, results, curves))
+
+
+def _rows(results: Sequence[Result]) -> Iterator[list[object]]:
+    for result in results:
+        for run, run_id, metrics, _ in result.seeds:
+            for metric in filter(metrics.__contains__, METRICS):
+                numbers = [metrics[metric], published_value(result, metric)]
+                what = [run.paper, run.experiment, "vqa", "val", metric, run.seed]
+                yield [*what, *numbers, run.scale, run_id]
+
+
+def _runs_table(measured: Sequence[Measured]) -> Table:
+    rows = [
+        [
+            run.name,
+            f"{int(tags['parameters']) / 1e6:.2f}",
+            f"{tags['device']}, {tags['threads']} thread(s), {tags['precision']}",
+            f"{1000 * metrics['seconds_per_step']:.1f}",
+            run_id,
+        ]
+        for run, run_id, metrics, tags in measured
+    ]
+    header = ["Run", "Parameters (M)", "Trained on", "ms per step", "MLflow run"]
+    return Table("runs", "Runs", header, rows)
+
+
+def _write_for_dvc(out: Path, results: Sequence[Result], curves: Mapping[str, Curve]) -> None:
+    """What `dvc metrics` and `dvc plots` read."""
+    means = {
+        result.run.experiment: {
+            m: round(v, 4) for m in METRICS if (v := result.mean(m)) is not None
+        }
+        for result in results
+    }
+    write_json(out / "metrics.json", means)
+    for name, curve in curves.items():
+        rows = [
+            (point["step"], point["val/accuracy"]) for point in curve if "val/accuracy" in point
+        ]
+        write_text(out / "curves" / f"{name}.csv", table.csv_text([("step", "accuracy"), *rows]))
+
+
+def _write_figures(
+    out: Path, setting: Setting, results: Sequence[Result], curves: Mapping[str, Curve]
+) -> dict[str, Path]:
+    """Each figure's title and file."""
+    drawn = {}
+    if base := vqa_tables.headline_result(results, "vl-cmfnet"):
+        sweep = vqa_tables.depth_sweep(results, base)
+        if any(sweep.values()):
+            drawn["vl-cmfnet-depth"] = "Accuracy by depth", depth_figure(sweep, str(setting))
+    first_seeds = {result.run.name: curves[result.run.name] for result in results}
+    drawn["curves"] = "Training curves", curves_figure(first_seeds)
+
+    (out / "figures").mkdir(exist_ok=True)
+    for name, (_, figure) in drawn.items():
+        figure.savefig(out / "figures" / f"{name}.png", dpi=130, metadata={"Software": None})
+    return {title: Path("figures", f"{name}.png") for name, (title, _) in drawn.items()}
+
+
+def _write_pages(
+    out: Path, setting: Setting, tables: list[Table], figures: dict[str, Path]
+) -> None:
+    sections = [
+        f"# Results at {setting.scale} scale\n\nEvery number is in [results.csv](results.csv).\n",
+        *(table.markdown(one, setting) for one in tables),
+        *(f"## {title}\n\n![{title}]({path.as_posix()})\n" for title, path in figures.items()),
+    ]
+    write_text(out / "README.md", "\n".join(sections))
+
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("vlrepro.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    inline = {
+        k: base64.b64encode((out / path).read_bytes()).decode() for k, path in figures.items()
+    }
+    page = pages.get_template("index.html").render(setting=setting, tables=tables, figures=inline)
+    write_text(out / "index.html", page)

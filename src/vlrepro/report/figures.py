@@ -1,0 +1,38 @@
+"""The report's figures."""
+
+from collections.abc import Mapping, Sequence
+
+from matplotlib.figure import Figure
+
+from vlrepro.report.results import METRICS, Result
+
+Curve = Sequence[Mapping[str, float]]
+LINES = ("-", "--", ":", "-.")
+COLOURS = 10  # in matplotlib's cycle
+
+
+def curves_figure(curves: Mapping[str, Curve]) -> Figure:
+    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    loss, accuracy = figure.subplots(1, 2)
+    for number, (name, curve) in enumerate(curves.items()):
+        style = LINES[number // COLOURS % len(LINES)]
+        for axes, key, marker in ((loss, "loss", ""), (accuracy, "val/accuracy", ".")):
+            points = [(point["step"], point[key]) for point in curve if key in point]
+            axes.plot(*zip(*points, strict=True), linestyle=style, marker=marker, label=name)
+    loss.set(xlabel="Step", ylabel="Training loss per batch", yscale="log")
+    accuracy.set(xlabel="Step", ylabel="Val accuracy")
+    figure.legend(handles=loss.get_lines(), loc="outside right upper", fontsize="small")
+    return figure
+
+
+def depth_figure(sweep: Mapping[int, Result | None], title: str) -> Figure:
+    figure = Figure(figsize=(10, 2.8), layout="constrained")
+    for axes, (metric, heading) in zip(figure.subplots(1, 4), METRICS.items(), strict=True):
+        ran = {n: result for n, result in sweep.items() if result and result.values(metric)}
+        means = [result.mean(metric) for result in ran.values()]
+        spreads = [result.spread(metric) or 0 for result in ran.values()]
+        axes.errorbar(list(ran), means, spreads if any(spreads) else None, marker="o", capsize=3)
+        axes.set(title=heading, xlabel="Layers", xticks=list(sweep))
+    figure.supylabel("Val accuracy", fontsize="medium")
+    figure.suptitle(title, fontsize="medium")
+    return figure

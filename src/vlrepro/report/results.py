@@ -1,0 +1,75 @@
+"""Measured numbers, grouped by experiment."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from vlrepro.config.runs import Run
+
+# The metric's name in results.csv, and its column's heading.
+METRICS = {
+    "accuracy": "Overall",
+    "accuracy_yes_no": "Yes/no",
+    "accuracy_number": "Number",
+    "accuracy_other": "Other",
+}
+
+
+class Measured(NamedTuple):
+    """One run, as MLflow has it."""
+
+    run: Run
+    run_id: str
+    metrics: dict[str, float]
+    tags: dict[str, str]
+
+
+@dataclass
+class Result:
+    """One experiment, over its seeds."""
+
+    seeds: list[Measured]
+
+    @property
+    def run(self) -> Run:
+        return self.seeds[0].run
+
+    @property
+    def examples(self) -> tuple[int, int]:
+        tags = self.seeds[0].tags
+        return int(tags["train_examples"]), int(tags["val_examples"])
+
+    def values(self, metric: str) -> list[float]:
+        return [seed.metrics[metric] for seed in self.seeds if metric in seed.metrics]
+
+    def mean(self, metric: str) -> float | None:
+        return statistics.fmean(values) if (values := self.values(metric)) else None
+
+    def spread(self, metric: str) -> float | None:
+        """The sample standard deviation, which one seed does not have."""
+        return statistics.stdev(values) if len(values := self.values(metric)) > 1 else None
+
+    def cell(self, metric: str) -> str:
+        mean, spread = self.mean(metric), self.spread(metric)
+        if mean is None:  # val has no question of this type
+            return ""
+        return f"{mean:.2f}" if spread is None else f"{mean:.2f} ± {spread:.2f}"
+
+
+def by_experiment(measured: Sequence[Measured]) -> list[Result]:
+    results: dict[str, Result] = {}
+    for one in measured:
+        results.setdefault(one.run.experiment, Result([])).seeds.append(one)
+    return list(results.values())
+
+
+def find_variant(results: Sequence[Result], base: Result, **changes: Any) -> Result | None:
+    """The experiment that differs from `base` in just these settings of its model.
+
+    Rows are found by settings and never by name, so a row is always what its label says.
+    """
+    wanted = (base.run.model.model_copy(update=changes), base.run.training, base.run.features)
+    return next(
+        (r for r in results if (r.run.model, r.run.training, r.run.features) == wanted), None
+    )
