@@ -1,0 +1,204 @@
+metrics:
+  - reports/${scale}/metrics.json
+plots:
+  - reports/${scale}/curves:
+      x: step
+      y: accuracy
+# `vlrepro sync` writes these stages from src/vlrepro/pipeline/plan.py. Stages of your own are kept.
+stages:
+  raw:
+    cmd: snakemake --cores all raw
+    deps:
+      - src/vlrepro/config
+      - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/demo/archives.py
+      - src/vlrepro/datasets/demo/questions.py
+      - src/vlrepro/datasets/demo/scenes.py
+      - src/vlrepro/errors.py
+      - src/vlrepro/files.py
+      - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/progress.py
+      - src/vlrepro/sources/download.py
+      - src/vlrepro/sources/fetch.py
+      - src/vlrepro/sources/transfer.py
+      - src/vlrepro/sources/weights.py
+    params:
+      - mirror
+      - sources
+      - ${scale}.data
+      - ${scale}.features
+    outs:
+      - results/${scale}/raw:
+          persist: true
+  tables:
+    cmd: snakemake --cores all tables
+    deps:
+      - results/${scale}/raw
+      - src/vlrepro/config
+      - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/coco.py
+      - src/vlrepro/datasets/records.py
+      - src/vlrepro/datasets/vqa.py
+      - src/vlrepro/datasets/vqa_records.py
+      - src/vlrepro/errors.py
+      - src/vlrepro/files.py
+      - src/vlrepro/pipeline/plan.py
+    params:
+      - ${scale}.data
+    outs:
+      - results/${scale}/tables:
+          persist: true
+  images:
+    cmd: snakemake --cores all images
+    deps:
+      - results/${scale}/raw
+      - results/${scale}/tables
+      - src/vlrepro/config
+      - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/images.py
+      - src/vlrepro/errors.py
+      - src/vlrepro/files.py
+      - src/vlrepro/parallel.py
+      - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/progress.py
+      - src/vlrepro/sources/fetch.py
+      - src/vlrepro/sources/photographs.py
+      - src/vlrepro/sources/transfer.py
+    params:
+      - mirror
+      - sources
+    outs:
+      - results/${scale}/images:
+          persist: true
+  text:
+    cmd: snakemake --cores all text
+    deps:
+      - results/${scale}/raw
+      - results/${scale}/tables
+      - src/vlrepro/config
+      - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/glove.py
+      - src/vlrepro/errors.py
+      - src/vlrepro/files.py
+      - src/vlrepro/metrics/vqa.py
+      - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/text/answers.py
+      - src/vlrepro/text/prepare.py
+      - src/vlrepro/text/words.py
+    params:
+      - ${scale}.text
+    outs:
+      - results/${scale}/text:
+          persist: true
+  features:
+    cmd: snakemake --cores all features
+    deps:
+      - results/${scale}/images
+      - results/${scale}/raw
+      - results/${scale}/tables
+      - src/vlrepro/config
+      - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/images.py
+      - src/vlrepro/devices.py
+      - src/vlrepro/errors.py
+      - src/vlrepro/features/extraction.py
+      - src/vlrepro/features/grids.py
+      - src/vlrepro/features/pooling.py
+      - src/vlrepro/features/pretrained.py
+      - src/vlrepro/features/regions.py
+      - src/vlrepro/features/seeded.py
+      - src/vlrepro/features/store.py
+      - src/vlrepro/files.py
+      - src/vlrepro/parallel.py
+      - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/progress.py
+    params:
+      - ablations
+      - variants
+      - ${scale}.features
+      - ${scale}.experiments
+    outs:
+      - results/${scale}/features:
+          persist: true
+  runs:
+    cmd: snakemake --cores all runs
+    deps:
+      - results/${scale}/features
+      - results/${scale}/tables
+      - results/${scale}/text
+      - src/vlrepro/config
+      - src/vlrepro/devices.py
+      - src/vlrepro/errors.py
+      - src/vlrepro/features/bank.py
+      - src/vlrepro/features/store.py
+      - src/vlrepro/files.py
+      - src/vlrepro/metrics/vqa.py
+      - src/vlrepro/models/__init__.py
+      - src/vlrepro/models/blind.py
+      - src/vlrepro/models/mcan.py
+      - src/vlrepro/models/vl_cmfnet.py
+      - src/vlrepro/nn/attention.py
+      - src/vlrepro/nn/blocks.py
+      - src/vlrepro/nn/inputs.py
+      - src/vlrepro/nn/routing.py
+      - src/vlrepro/parallel.py
+      - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/progress.py
+      - src/vlrepro/tasks/vqa.py
+      - src/vlrepro/tasks/vqa_run.py
+      - src/vlrepro/text/answers.py
+      - src/vlrepro/text/words.py
+      - src/vlrepro/training/__init__.py
+      - src/vlrepro/training/checkpoint.py
+      - src/vlrepro/training/loop.py
+      - src/vlrepro/training/optimiser.py
+      - src/vlrepro/training/record.py
+      - src/vlrepro/training/resume.py
+      - src/vlrepro/training/task.py
+    params:
+      - seeds
+      - ablations
+      - variants
+      - ${scale}.experiments
+    outs:
+      - results/${scale}/runs:
+          persist: true
+  scores:
+    cmd: snakemake --cores all scores
+    deps:
+      - results/${scale}/runs
+      - results/${scale}/tables
+      - src/vlrepro/config
+      - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/records.py
+      - src/vlrepro/datasets/vqa_records.py
+      - src/vlrepro/errors.py
+      - src/vlrepro/files.py
+      - src/vlrepro/metrics/vqa.py
+      - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/tasks/vqa_score.py
+    params:
+      - seeds
+      - ablations
+      - variants
+      - ${scale}.experiments
+    outs:
+      - results/${scale}/scores:
+          persist: true
+  report:
+    cmd: snakemake --cores all report
+    deps:
+      - results/${scale}/features
+      - results/${scale}/images
+      - results/${scale}/raw
+      - results/${scale}/runs
+      - results/${scale}/scores
+      - results/${scale}/tables
+      - results/${scale}/text
+      - src/vlrepro
+    params:
+      - params.yaml:
+    outs:
+      - reports/${scale}:
+          persist: true
+          cache: false

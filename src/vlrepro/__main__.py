@@ -1,0 +1,3 @@
+from vlrepro.cli import main
+
+main()

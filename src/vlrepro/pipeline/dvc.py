@@ -1,0 +1,99 @@
+"""The bridge to DVC: a stage per kind of job, whose command is Snakemake's target of that name.
+
+DVC thus versions the results and notices changes, while the ledger alone decides what runs.
+"""
+
+import io
+import json
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from vlrepro.config.params import SCALES, Params
+from vlrepro.errors import InputError
+from vlrepro.files import write_text
+from vlrepro.pipeline import code
+from vlrepro.pipeline.ledger import PARAMS, Ledger, folder_of
+from vlrepro.pipeline.plan import Plan
+
+FILE = Path("dvc.yaml")
+SOURCES = Path("src/vlrepro")
+SCALE = "${scale}"
+# In order, with the parameters that each reads. The report, last, depends on everything.
+STAGES = {
+    "raw": ["mirror", "sources", f"{SCALE}.data", f"{SCALE}.features"],
+    "tables": [f"{SCALE}.data"],
+    "images": ["mirror", "sources"],
+    "text": [f"{SCALE}.text"],
+    "features": ["ablations", "variants", f"{SCALE}.features", f"{SCALE}.experiments"],
+    "runs": ["seeds", "ablations", "variants", f"{SCALE}.experiments"],
+    "scores": ["seeds", "ablations", "variants", f"{SCALE}.experiments"],
+}
+
+
+def stages(params: Params) -> dict[str, Any]:
+    """They hold for every scale, so that `dvc exp run -S` can change any parameter."""
+    read: dict[str, set[Path]] = defaultdict(set)
+    for scale in SCALES:
+        for mirror in (None, "any"):
+            changes = {"scale": scale, "mirror": mirror, "ablations": False}
+            plan = Plan(params.model_copy(update=changes))
+            for job in plan.jobs.values():
+                sources = (path.relative_to(code.PACKAGE) for path in code.files_of(job))
+                read[job.stage] |= {SOURCES / path for path in sources}
+                read[job.stage] |= {folder_of(plan.jobs[id_].stage, SCALE) for id_ in job.upstream}
+    for job in Plan(params).jobs.values():
+        read[job.stage] |= {given for _, given in job.each_input() if isinstance(given, Path)}
+
+    found = {}
+    for stage, keys in STAGES.items():
+        out = folder_of(stage, SCALE)
+        deps = (read[stage] - {out}) | {SOURCES / "config", SOURCES / "pipeline" / "plan.py"}
+        found[stage] = _stage(stage, deps, list(keys), {"persist": True})
+    everything = {SOURCES, *(folder_of(stage, SCALE) for stage in STAGES)}
+    options = {"persist": True, "cache": False}  # small, and meant for git
+    return found | {"report": _stage("report", everything, [{str(PARAMS): None}], options)}
+
+
+def _stage(name: str, deps: set[Path], params: list[Any], options: dict[str, bool]) -> Any:
+    return {
+        "cmd": f"snakemake --cores all {name}",
+        "deps": sorted(path.as_posix() for path in deps),
+        "params": params,
+        "outs": [{folder_of(name, SCALE).as_posix(): options}],
+    }
+
+
+def write_stages(params: Params) -> None:
+    """Bring our stages up to date, and leave the rest of the file as the user has it."""
+    yaml, ours = YAML(), stages(params)
+    yaml.indent(sequence=4, offset=2)
+    content = yaml.load(FILE)
+    if any(content["stages"].get(name) != stage for name, stage in ours.items()):
+        content["stages"] = dict(content["stages"]) | ours
+        yaml.dump(content, text := io.StringIO())
+        write_text(FILE, text.getvalue())
+
+
+def commit(ledger: Ledger) -> None:
+    """Record in dvc.lock each stage whose every job is current, and no other."""
+    write_stages(ledger.plan.params)
+    unfinished = {job.stage for job in ledger.plan.jobs.values() if not ledger.current(job.id)}
+    finished = [stage for stage in [*STAGES, "report"] if stage not in unfinished]
+    if finished and (changed := json.loads(run_dvc("status", "--json", *finished))):
+        run_dvc("commit", "--force", *(stage for stage in finished if stage in changed))
+
+
+def run_dvc(*arguments: str) -> str:
+    command = [sys.executable, "-m", "dvc", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise InputError(
+            f"`dvc {arguments[0]}` failed: {done.stderr.strip()}\n"
+            "The results are safe. Once that is put right, `vlrepro sync` records them."
+        )
+    return done.stdout

@@ -1,0 +1,124 @@
+"""Running one job, so that a kill at any moment loses neither finished work nor the truth."""
+
+import importlib
+import inspect
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from vlrepro import stamps
+from vlrepro.config.machine import Machine
+from vlrepro.errors import InputError, some
+from vlrepro.files import link_or_copy, write_json
+from vlrepro.pipeline.gpus import take_gpu
+from vlrepro.pipeline.job import Job
+from vlrepro.pipeline.ledger import WORK, Ledger
+from vlrepro.stamps import Recipe, Stamp, read_stamp
+
+ATTEMPTS_KEPT = 2  # beside the current result, so that going back a step costs nothing
+
+
+def execute(ledger: Ledger, job: Job, machine: Machine) -> None:
+    with exclusive(ledger, job):
+        if not (recipe := ledger.recipe(job)):
+            stale = [id_ for id_ in job.upstream if not ledger.current(id_)]
+            raise InputError(
+                f"{job.id} reads {some(stale)}, which changed after the workflow started. "
+                "Run the same command again; finished jobs are kept."
+            )
+        if ledger.current(job.id):
+            print(f"{job.id} is up to date")
+            return
+        attempt = ledger.attempt(job, recipe)
+        if stamp := ledger.finished(attempt, recipe):
+            print(f"{job.id}: restoring the earlier result of these settings")
+        else:
+            stamp = _work(ledger, job, recipe, machine)
+        set_aside(ledger, job)
+        _link_result(attempt, ledger.folder(job.id), stamp)
+        shutil.rmtree(attempt)
+        others = sorted(ledger.attempts(job).iterdir(), key=lambda path: path.stat().st_mtime_ns)
+        for oldest in others[:-ATTEMPTS_KEPT]:
+            shutil.rmtree(oldest)
+
+
+@contextmanager
+def exclusive(ledger: Ledger, job: Job) -> Iterator[None]:
+    """The system frees the lock when its owner dies, so a kill blocks nothing."""
+    lock = FileLock(WORK / ledger.scale / "locks" / f"{job.id}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"{job.id} is running in another process; waiting for its result", flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def set_aside(ledger: Ledger, job: Job, to: Path | None = None) -> None:
+    """Move the job's result among its attempts. Files that the job did not make stay."""
+    folder = ledger.folder(job.id)
+    if not (stamp := read_stamp(folder)):
+        return
+    if ledger.intact(folder, stamp):
+        _link_result(folder, to or ledger.attempt(job, stamp.recipe), stamp)
+    else:  # damaged, or edited by hand: keep it, where it will not be taken for a result
+        _link_result(folder, ledger.attempts(job) / f"altered-{time.time_ns()}", stamp)
+    for name in [stamps.FILE, *stamp.outputs]:
+        (folder / name).unlink(missing_ok=True)
+
+
+def _link_result(source: Path, target: Path, stamp: Stamp) -> None:
+    for name in [*stamp.outputs, stamps.FILE]:
+        if (source / name).exists():
+            link_or_copy(source / name, target / name)
+
+
+def _work(ledger: Ledger, job: Job, recipe: Recipe, machine: Machine) -> Stamp:
+    attempt, started, commit = ledger.attempt(job, recipe), time.monotonic(), _git_commit()
+    if read_stamp(attempt):  # once finished, since damaged
+        shutil.rmtree(attempt)
+    attempt.mkdir(parents=True, exist_ok=True)
+    arguments: dict[str, Any] = {
+        name: list(map(ledger.path, given)) if isinstance(given, list) else ledger.path(given)
+        for name, given in job.inputs.items()
+    }
+    with ExitStack() as held:
+        if machine.gpu:
+            held.callback(take_gpu(WORK / "gpus").release)
+        function = getattr(importlib.import_module(job.module), job.function.partition(":")[2])
+        if "machine" in inspect.signature(function).parameters:
+            arguments["machine"] = machine
+        function(attempt, **arguments, **job.settings, **job.context)
+    stamp = Stamp(recipe=recipe, outputs=ledger.hashes.within(attempt), commit=commit)
+    write_json(attempt / stamps.FILE, stamp)
+    print(f"{job.id}: done in {time.monotonic() - started:.1f} s; {_usage(machine)}")
+    return stamp
+
+
+def _usage(machine: Machine) -> str:
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    peak_mb = used.ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
+    return (
+        f"{used.ru_utime + used.ru_stime:.1f} CPU s on {machine.threads} thread(s); "
+        f"peak {peak_mb} of {machine.mem_mb} MB"
+    )
+
+
+def _git_commit() -> str | None:
+    if not shutil.which("git"):
+        return None
+    command = ["git", "describe", "--always", "--abbrev=40", "--dirty", "--exclude=*"]
+    return (
+        subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None
+    )

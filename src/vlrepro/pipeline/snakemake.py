@@ -1,0 +1,136 @@
+"""The bridge to Snakemake: the ledger's verdicts, as files that it understands.
+
+A rule's output is an empty marker, which exists if and only if the job is current. Results cannot
+be the outputs: Snakemake would judge them by their times, which DVC does not keep, and would
+delete them before running their job again.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from vlrepro.errors import InputError, without_traceback
+from vlrepro.pipeline import code, dvc
+from vlrepro.pipeline.gpus import visible_gpus
+from vlrepro.pipeline.ledger import WORK, Ledger
+
+MARKER_TIME = 10**9  # the same for all, so that none looks newer than another
+
+
+def marker_of(id_: str, scale: str) -> str:
+    return f"{WORK}/{scale}/done/{id_}.done"
+
+
+class Jobs:
+    """What the rules know of the plan. An id may hold wildcards."""
+
+    stages = (*dvc.STAGES, "report")
+
+    def __init__(self, workflow: Any) -> None:
+        self.workflow = workflow
+        self.follower: subprocess.Popen[bytes] | None = None
+        self.under_dvc = "DVC_STAGE" in os.environ  # DVC then holds its lock, and commits itself
+        # Jobs run the workspace's own code, under the interpreter that runs Snakemake.
+        _prepend("PYTHONPATH", code.PACKAGE.parent)
+        _prepend("PATH", Path(sys.executable).parent)
+        with without_traceback():
+            self.ledger = Ledger()
+            self.plan, self.scale = self.ledger.plan, self.ledger.scale
+            self.resources = self.plan.scale.resources
+            device = self.plan.params.device
+            gpus = 0 if device == "cpu" else max(len(visible_gpus()), device == "cuda")
+            self.gpus_each = min(gpus, 1)
+            if workflow.is_main_process:
+                self._refuse_overrides()
+                self._declare_limits(gpu=gpus, mem_mb=psutil.virtual_memory().total // 2**20)
+                self._place_markers()
+
+    def marker(self, id_: str) -> str:
+        return marker_of(id_, self.scale)
+
+    def log(self, id_: str) -> str:
+        return f"logs/{self.scale}/{id_}.log"
+
+    def needs(self, id_: str) -> Callable[[Any], list[str]]:
+        def markers(wildcards: Any) -> list[str]:
+            job = self.plan.jobs[id_.format(**wildcards)]
+            waits_for = () if Path(self.marker(job.id)).exists() else job.after
+            return list(map(self.marker, dict.fromkeys([*job.upstream, *waits_for])))
+
+        return markers
+
+    def stage(self, name: str) -> list[str]:
+        return [self.marker(job.id) for job in self.plan.jobs.values() if job.stage == name]
+
+    def papers(self, *names: str) -> list[str]:
+        return [self.marker(f"scores/{run.name}") for run in self.plan.runs if run.paper in names]
+
+    def start(self) -> None:
+        names = [r.name for r in self.plan.runs if not self.ledger.current(f"scores/{r.name}")]
+        if names:
+            command = [sys.executable, "-m", "vlrepro.pipeline", "follow", *names]
+            # In its own session, so that it outlives a Ctrl-C and can mark the runs as stopped.
+            self.follower = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+
+    def finish(self) -> None:
+        if self.follower:
+            self.follower.communicate()
+        self._commit()
+
+    def _commit(self) -> None:
+        if not self.under_dvc:
+            with without_traceback():
+                dvc.commit(Ledger())  # params.yaml may have changed while the jobs ran
+
+    def _refuse_overrides(self) -> None:
+        workflow = self.workflow
+        if workflow.config_settings.config or workflow.config_settings.configfiles:
+            raise InputError(
+                "DVC would not see --config or --configfile. "
+                "Edit params.yaml, or use `dvc exp run -S KEY=VALUE`."
+            )
+        if not Path(workflow.basedir).samefile("."):
+            raise InputError(
+                f"run Snakemake in {workflow.basedir}, without --directory. "
+                "`vlrepro init DIR` makes a workspace elsewhere."
+            )
+        if not workflow.execution_settings:  # only asked for a listing or a drawing
+            return
+        forced = workflow.dag_settings
+        if forced.forceall or forced.forcerun or forced.forcetargets or workflow.touch:
+            raise InputError(
+                "content decides what runs, so forcing or touching would change nothing. Use "
+                "`vlrepro redo JOB` to run a job again, or `vlrepro keep JOB` to keep its result."
+            )
+
+    def _declare_limits(self, **limits: int) -> None:
+        """What this machine has, unless --resources says otherwise or jobs go to a cluster."""
+        if self.workflow.execution_settings and not self.workflow.non_local_exec:
+            for name, limit in limits.items():
+                if self.workflow.global_resources.get(name) is None:
+                    self.workflow.register_resource(name, limit)
+
+    def _place_markers(self) -> None:
+        for stage in dvc.STAGES:  # DVC wants the folder even of a stage with no jobs
+            self.ledger.folder(stage).mkdir(parents=True, exist_ok=True)
+        for id_ in self.plan.jobs:
+            marker = Path(self.marker(id_))
+            if self.ledger.current(id_):
+                marker.parent.mkdir(parents=True, exist_ok=True)
+                marker.touch()
+                os.utime(marker, (MARKER_TIME, MARKER_TIME))
+            else:
+                marker.unlink(missing_ok=True)
+        # With nothing to do, Snakemake calls no handler; yet an edited comment is news to DVC.
+        executing = self.workflow.execution_settings and not self.workflow.dryrun
+        if executing and self.ledger.current("report"):
+            self._commit()
+
+
+def _prepend(variable: str, folder: Path) -> None:
+    os.environ[variable] = os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))

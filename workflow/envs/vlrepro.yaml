@@ -1,0 +1,7 @@
+# Used only with `--software-deployment-method conda`.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - -r ../../requirements.txt

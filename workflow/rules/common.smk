@@ -1,0 +1,5 @@
+RUN_JOB = (
+    "python -u -m vlrepro.pipeline run {params.job:q}"
+    " --threads {threads} --mem-mb {resources.mem_mb} --gpus {resources.gpu}"
+    " 2>&1 | tee -a {log:q}"
+)

@@ -1,0 +1,58 @@
+rule tabulate:
+    """Read one dataset's archives into Parquet tables."""
+    input:
+        jobs.needs("tables/{dataset}"),
+    output:
+        touch(jobs.marker("tables/{dataset}")),
+    log:
+        jobs.log("tables/{dataset}"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="tables/{dataset}",
+    shell:
+        RUN_JOB
+
+
+rule check_images:
+    """Make sure that every image in use is there and can be decoded."""
+    input:
+        jobs.needs("images/check"),
+    output:
+        touch(jobs.marker("images/check")),
+    log:
+        jobs.log("images/check"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="images/check",
+    shell:
+        RUN_JOB
+
+
+rule prepare_text:
+    """Make a task's word list, word vectors and answer list."""
+    input:
+        jobs.needs("text/{task}"),
+    output:
+        touch(jobs.marker("text/{task}")),
+    log:
+        jobs.log("text/{task}"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="text/{task}",
+    shell:
+        RUN_JOB

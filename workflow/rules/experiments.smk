@@ -1,0 +1,58 @@
+rule train:
+    """Train one experiment with one seed, resuming if it was interrupted."""
+    input:
+        jobs.needs("runs/{experiment}/{seed}"),
+    output:
+        touch(jobs.marker("runs/{experiment}/{seed}")),
+    log:
+        jobs.log("runs/{experiment}/{seed}"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.train.threads
+    resources:
+        mem_mb=jobs.resources.train.mem_mb,
+        gpu=jobs.gpus_each,
+    params:
+        job="runs/{experiment}/{seed}",
+    shell:
+        RUN_JOB
+
+
+rule score:
+    """Score one run's predictions with the official metric."""
+    input:
+        jobs.needs("scores/{experiment}/{seed}"),
+    output:
+        touch(jobs.marker("scores/{experiment}/{seed}")),
+    log:
+        jobs.log("scores/{experiment}/{seed}"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="scores/{experiment}/{seed}",
+    shell:
+        RUN_JOB
+
+
+rule write_report:
+    """Log every run to MLflow, and make the tables and figures."""
+    input:
+        jobs.needs("report"),
+    output:
+        touch(jobs.marker("report")),
+    log:
+        jobs.log("report"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="report",
+    shell:
+        RUN_JOB

@@ -1,0 +1,72 @@
+rule generate_demo:
+    """Draw the demo's scenes, and write them as the official archives."""
+    output:
+        touch(jobs.marker("raw/demo")),
+    log:
+        jobs.log("raw/demo"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="raw/demo",
+    shell:
+        RUN_JOB
+
+
+rule download:
+    """Fetch one archive, from its official addresses or the mirror, and check it."""
+    output:
+        touch(jobs.marker("raw/archives/{source}")),
+    log:
+        jobs.log("raw/archives/{source}"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="raw/archives/{source}",
+    shell:
+        RUN_JOB
+
+
+rule download_weights:
+    """Fetch the pretrained model of one set of features."""
+    output:
+        touch(jobs.marker("raw/weights/{features}")),
+    log:
+        jobs.log("raw/weights/{features}"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="raw/weights/{features}",
+    shell:
+        RUN_JOB
+
+
+rule download_photographs:
+    """Fetch only the images of the sample."""
+    input:
+        jobs.needs("images/fetch"),
+    output:
+        touch(jobs.marker("images/fetch")),
+    log:
+        jobs.log("images/fetch"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="images/fetch",
+    shell:
+        RUN_JOB

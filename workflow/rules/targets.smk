@@ -1,0 +1,22 @@
+# One paper's runs and scores, with its baselines: `snakemake --cores all vl-cmfnet`.
+for paper, models in {
+    "vl-cmfnet": ["vl-cmfnet", "mcan", "blind"],
+    "mcan": ["mcan", "blind"],
+    "blind": ["blind"],
+}.items():
+
+    rule:
+        name:
+            paper
+        input:
+            jobs.papers(*models),
+
+
+# Everything up to one stage: `snakemake --cores all features`. DVC's stages run these.
+for stage in jobs.stages:
+
+    rule:
+        name:
+            stage
+        input:
+            jobs.stage(stage),
