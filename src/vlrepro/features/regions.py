@@ -26,6 +26,7 @@ STRIDE = 32  # of the backbone's last map
 class Detector:
     def __init__(self, config: DetectedRegions, weights: Path, device: torch.device) -> None:
         logging.disable_progress_bar()
+        logging.set_verbosity_error()  # what matters in its loading report is checked below
         with loading(config, "a DETR detector"):
             self.identity = identity_of(config, weights)
             processor = read_json(weights / "preprocessor_config.json", dict[str, Any])

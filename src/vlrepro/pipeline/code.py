@@ -69,5 +69,6 @@ def canonical(node: object) -> str:
     if isinstance(node, ast.JoinedStr):  # some versions add empty pieces to an f-string
         return f"f{canonical([part for part in node.values if getattr(part, 'value', 1) != ''])}"
     # Later versions add fields, which are empty in code that earlier ones can run.
-    fields = (f"{k}={canonical(v)}" for k, v in ast.iter_fields(node) if v is not None and v != [])
-    return f"{type(node).__name__}({','.join(fields)})"
+    fields = ((name, canonical(value)) for name, value in ast.iter_fields(node))
+    filled = (f"{name}={text}" for name, text in fields if text not in ("None", "[]"))
+    return f"{type(node).__name__}({','.join(filled)})"

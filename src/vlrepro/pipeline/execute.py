@@ -108,7 +108,7 @@ def _work(ledger: Ledger, job: Job, recipe: Recipe, machine: Machine) -> Stamp:
 
 def _usage(machine: Machine) -> str:
     used = resource.getrusage(resource.RUSAGE_SELF)
-    peak_mb = used.ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
+    peak_mb = used.ru_maxrss * (1 if sys.platform == "darwin" else 2**10) // 10**6
     return (
         f"{used.ru_utime + used.ru_stime:.1f} CPU s on {machine.threads} thread(s); "
         f"peak {peak_mb} of {machine.mem_mb} MB"

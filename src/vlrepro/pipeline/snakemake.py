@@ -5,10 +5,12 @@ be the outputs: Snakemake would judge them by their times, which DVC does not ke
 delete them before running their job again.
 """
 
+import atexit
 import os
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,16 +41,18 @@ class Jobs:
         _prepend("PYTHONPATH", code.PACKAGE.parent)
         _prepend("PATH", Path(sys.executable).parent)
         with without_traceback():
-            self.ledger = Ledger()
-            self.plan, self.scale = self.ledger.plan, self.ledger.scale
-            self.resources = self.plan.scale.resources
-            device = self.plan.params.device
-            gpus = 0 if device == "cpu" else max(len(visible_gpus()), device == "cuda")
-            self.gpus_each = min(gpus, 1)
             if workflow.is_main_process:
                 self._refuse_overrides()
-                self._declare_limits(gpu=gpus, mem_mb=psutil.virtual_memory().total // 2**20)
+            self.ledger = Ledger()
+            self.plan, self.scale = self.ledger.plan, self.ledger.scale
+            if workflow.is_main_process:
                 self._place_markers()
+                atexit.register(self._finish_idle)
+        self.resources, device = self.plan.scale.resources, self.plan.params.device
+        self.gpus = 0 if device == "cpu" else max(len(visible_gpus()), int(device == "cuda"))
+        self.gpus_each = min(self.gpus, 1)
+        if workflow.is_main_process:
+            self._declare_limits()
 
     def marker(self, id_: str) -> str:
         return marker_of(id_, self.scale)
@@ -71,6 +75,10 @@ class Jobs:
         return [self.marker(f"scores/{run.name}") for run in self.plan.runs if run.paper in names]
 
     def start(self) -> None:
+        """Called just before the first job. Only now does Snakemake know all its settings."""
+        atexit.unregister(self._finish_idle)
+        with without_traceback():
+            self._refuse_forcing()
         names = [r.name for r in self.plan.runs if not self.ledger.current(f"scores/{r.name}")]
         if names:
             command = [sys.executable, "-m", "vlrepro.pipeline", "follow", *names]
@@ -80,12 +88,15 @@ class Jobs:
     def finish(self) -> None:
         if self.follower:
             self.follower.communicate()
-        self._commit()
-
-    def _commit(self) -> None:
         if not self.under_dvc:
             with without_traceback():
                 dvc.commit(Ledger())  # params.yaml may have changed while the jobs ran
+
+    def _finish_idle(self) -> None:
+        """With nothing to do, Snakemake calls no handler; yet an edited comment is news to DVC."""
+        if self.workflow.execution_settings and not self.workflow.dryrun:
+            with suppress(SystemExit):  # the message is out, and the exit status is settled
+                self.finish()
 
     def _refuse_overrides(self) -> None:
         workflow = self.workflow
@@ -99,21 +110,22 @@ class Jobs:
                 f"run Snakemake in {workflow.basedir}, without --directory. "
                 "`vlrepro init DIR` makes a workspace elsewhere."
             )
-        if not workflow.execution_settings:  # only asked for a listing or a drawing
-            return
-        forced = workflow.dag_settings
-        if forced.forceall or forced.forcerun or forced.forcetargets or workflow.touch:
+
+    def _refuse_forcing(self) -> None:
+        forced = self.workflow.dag_settings
+        if forced.forceall or forced.forcerun or forced.forcetargets or self.workflow.touch:
             raise InputError(
                 "content decides what runs, so forcing or touching would change nothing. Use "
                 "`vlrepro redo JOB` to run a job again, or `vlrepro keep JOB` to keep its result."
             )
 
-    def _declare_limits(self, **limits: int) -> None:
-        """What this machine has, unless --resources says otherwise or jobs go to a cluster."""
-        if self.workflow.execution_settings and not self.workflow.non_local_exec:
-            for name, limit in limits.items():
-                if self.workflow.global_resources.get(name) is None:
-                    self.workflow.register_resource(name, limit)
+    def _declare_limits(self) -> None:
+        """What this machine has, unless --resources says otherwise."""
+        largest = max(allowance.mem_mb for _, allowance in self.resources)  # may then run alone
+        memory = max(psutil.virtual_memory().total // 10**6, largest)
+        for name, limit in {"gpu": self.gpus, "mem_mb": memory}.items():
+            if name not in self.workflow.global_resources:
+                self.workflow.register_resource(name, limit)
 
     def _place_markers(self) -> None:
         for stage in dvc.STAGES:  # DVC wants the folder even of a stage with no jobs
@@ -126,10 +138,6 @@ class Jobs:
                 os.utime(marker, (MARKER_TIME, MARKER_TIME))
             else:
                 marker.unlink(missing_ok=True)
-        # With nothing to do, Snakemake calls no handler; yet an edited comment is news to DVC.
-        executing = self.workflow.execution_settings and not self.workflow.dryrun
-        if executing and self.ledger.current("report"):
-            self._commit()
 
 
 def _prepend(variable: str, folder: Path) -> None:

@@ -4,11 +4,14 @@ import shutil
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from vlrepro.errors import InputError
 
 
 def download_weights(out: Path, model: str) -> None:
+    disable_progress_bars()  # they redraw themselves, which garbles a log
+    print(f"downloading {model}")
     try:
         # Safetensors only: a pickle can run code when it is loaded.
         snapshot_download(model, allow_patterns=["*.json", "model.safetensors"], local_dir=out)

@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import json
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +47,9 @@ def save_checkpoint(folder: Path, model: nn.Module, card: Card) -> None:
         save_file(weights, partial, {"card_sha256": _digest(content)})
 
 
-def load_checkpoint(folder: Path) -> tuple[nn.Module, Card]:
+def load_checkpoint(folder: str | PathLike[str]) -> tuple[nn.Module, Card]:
     """The model, on the CPU and ready to predict, and its card."""
-    description, weights = folder / "model.json", folder / "model.safetensors"
+    description, weights = Path(folder, "model.json"), Path(folder, "model.safetensors")
     content = read_json(description, dict[str, Any], CURE)
     check_format(description, content.get("format"), FORMAT)
     try:

@@ -55,7 +55,7 @@ class Trainer(Generic[Batch]):
         """Train to the last epoch, calling `on_point` whenever the curve has grown."""
         history, per_epoch = self.history, self.steps_per_epoch
         progress = Progress(label, self.config.epochs * per_epoch, "steps", history.step)
-        if history.step:
+        if self.state.exists():
             progress.show("resuming")
         else:
             self._save()  # from here on, a restart keeps this run's uid

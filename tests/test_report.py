@@ -1,0 +1,98 @@
+import csv
+import io
+
+import pytest
+from workspaces import REPOSITORY
+
+from vlrepro.config.load import load_params
+from vlrepro.pipeline.plan import Plan
+from vlrepro.report import build, published, table, vqa_tables
+from vlrepro.report.results import Measured, by_experiment
+
+PAPER = load_params(REPOSITORY / "params.yaml").model_copy(update={"scale": "paper"})
+RUNS = {run.experiment: run for run in Plan(PAPER).runs}
+FULL = {"train_examples": "443757", "val_examples": "214354"}
+
+
+def results(tags=FULL, **accuracies):
+    return by_experiment(
+        [
+            Measured(RUNS[name.replace("cmf", "vl-cmfnet")], "id", {"accuracy": value}, tags)
+            for name, values in accuracies.items()
+            for value in values
+        ]
+    )
+
+
+def rows(name, given):
+    (found,) = (one for one in vqa_tables.all_tables(given) if one.name == name)
+    return {row[0]: dict(zip(found.header, row, strict=True)) for row in found.rows}
+
+
+def test_seeds_give_the_mean_and_the_sample_deviation():
+    found = rows("vqa-val", results(mcan=[128, 129, 130], blind=[44]))
+    assert (found["mcan"]["Overall"], found["mcan"]["n"]) == ("129.00 ± 1.00", "3")
+    assert (found["blind"]["Overall"], found["blind"]["Number"]) == ("44.00", "")
+
+
+def test_a_gap_to_the_published_score_is_shown_only_where_all_else_matches(monkeypatch):
+    def verdict(**options):
+        return rows("vqa-val", results(mcan=[66.17], **options))["mcan"]["Against the paper"]
+
+    assert verdict() == "differs in features"
+    monkeypatch.setitem(
+        published.PUBLICATIONS, "mcan", published.PUBLICATIONS["mcan"]._replace(extractor="detr")
+    )
+    assert verdict() == "-1.00"
+    assert verdict(tags=FULL | {"train_examples": "2407"}) == "differs in data"
+    assert rows("vqa-val", results(mcan_grid=[66]))["mcan_grid"]["Published"] == ""
+
+
+def test_ablations_are_set_against_the_headline_run_and_missing_ones_say_so():
+    given = results(cmf=[60, 62], no_dsa=[60.5], as_printed=[1], depth_4=[50])
+    dsa = rows("vl-cmfnet-dsa", given)
+    assert [row["Overall"] for row in dsa.values()] == ["60.50", "61.00 ± 1.41", "+0.50", "+0.32"]
+    gates = rows("vl-cmfnet-gates", given)
+    assert (gates["Without gates"]["Overall"], gates["Gain"]["Overall"]) == ("not run", "")
+    depths = {n: row["Overall"] for n, row in rows("vl-cmfnet-depth", given).items()}
+    assert depths == dict.fromkeys(["2", "6", "8", "12"], "not run") | {
+        "4": "50.00",
+        "10": "61.00 ± 1.41",
+    }
+
+
+def test_a_variant_with_another_schedule_is_no_ablation():
+    headline, other = results(cmf=[60], no_dsa=[50])
+    changed = other.run.model_copy(update={"training": RUNS["mcan"].training})
+    other.seeds[0] = other.seeds[0]._replace(run=changed)
+    assert rows("vl-cmfnet-dsa", [headline, other])["SA"]["Overall"] == "not run"
+
+
+HOSTILE = "=1+1 <script>|50% & $_x$"
+TABLE = table.Table("t", "Title", ["Name", "Gain"], [[HOSTILE, "-0.50"], ["[b]", "+1.00"]])
+SETTING = table.Setting("demo", "generated scenes")
+
+
+def test_text_stays_text_in_every_format(tmp_path):
+    _, first, _ = csv.reader(io.StringIO(table.table_csv(TABLE, SETTING)))
+    assert first == [f"'{HOSTILE}", "-0.50", "demo", "generated scenes"]
+    assert r"| =1+1 \<script\>\|50% \& \$\_x\$ | -0.50 |" in table.markdown(TABLE, SETTING)
+    latex = table.latex(TABLE, SETTING)
+    assert r"=1+1 \textless{}script\textgreater{}\textbar{}50\% \& \$\_x\$ & -0.50 \\" in latex
+    assert "\n{[}b] & +1.00" in latex  # after \\, a bare [ would start a length
+    build._write_pages(tmp_path, SETTING, [TABLE], {})
+    assert "<script>" not in (tmp_path / "index.html").read_text()
+
+
+@pytest.mark.parametrize("suffix", ["md", "csv", "tex"])
+def test_every_table_names_its_scale_and_its_data(finished_once, suffix):
+    files = list(finished_once.root.glob(f"reports/demo/tables/*.{suffix}"))
+    assert len(files) == 7
+    for path in files:
+        assert "demo" in path.read_text()
+        assert "generated scenes" in path.read_text()
+
+
+def test_the_page_loads_nothing_from_outside(finished_once):
+    page = (finished_once.root / "reports/demo/index.html").read_text()
+    assert page.count("src=") + page.count("href=") == page.count('="data:') == 3
