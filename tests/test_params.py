@@ -63,7 +63,7 @@ def test_a_file_saved_on_windows_and_a_rate_without_a_point(load):
         ("rate: 1.0e-3", "rate: -1", "training.rate: .*greater than 0"),
         ("epochs: 5", "epochs: true", "training.epochs: .*integer"),
         ("epochs: 5", "epochs: 1", "training: warmup and decay cover 2 epochs"),
-        ("name: blind", "name: blnd", "blind.model: .*'vl-cmfnet', 'mcan', 'blind'"),
+        ("name: blind", "name: blnd", "blind.model.name: .*'vl-cmfnet', 'mcan', 'blind'"),
         ("    mcan_grid:", "    ../up:", r"experiments\.\.\./up: .*pattern"),
         ("    mcan_grid:", "    mcan:", 'duplicate key "mcan"'),
         ("device: auto", "device: auto: cpu", "Correct the YAML"),

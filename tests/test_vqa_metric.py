@@ -91,6 +91,10 @@ def test_a_file_saved_on_windows_scores_the_same(score_bytes):
     assert score_bytes(GOOD.replace("\n", "\r\n").encode("utf-8-sig")) == 50
 
 
+def test_ids_that_a_data_frame_or_a_spreadsheet_has_retyped_are_the_same_ids(score_bytes):
+    assert score_bytes(GOOD.replace("1", "1.0").replace("2", '"2"').encode()) == 50
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

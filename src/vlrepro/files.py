@@ -43,7 +43,7 @@ def read_text(path: Path, limit: int) -> str:
 def parse_json(text: str, shape: type[Shape], name: object, cure: str) -> Shape:
     """Parse and check in one pass. Fields that `shape` does not name are skipped."""
     try:
-        return msgspec.json.decode(text, type=shape)
+        return msgspec.json.decode(text, type=shape, strict=False)  # an id may be 7.0 or "7"
     except msgspec.DecodeError as error:
         raise InputError(f"{name}: {error}. {cure}") from None
     except RecursionError:

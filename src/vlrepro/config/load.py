@@ -79,6 +79,12 @@ def _problem(details: ErrorDetails, *within: str) -> Problem:
             return keys, f"not a setting of this section; {hint}"
         case "missing":
             return keys, f"add the setting `{keys[-1]}`"
+        case "union_tag_invalid":
+            context = details["ctx"]
+            key, given = context["discriminator"].strip("'"), reprlib.repr(context["tag"])
+            return [*keys, key], f"must be one of {context['expected_tags']}, not {given}"
+        case "union_tag_not_found":
+            return keys, f"add the setting {details['ctx']['discriminator']}"
         case "value_error":
             return keys, str(details["ctx"]["error"])
         case "model_type":

@@ -72,6 +72,8 @@ def experiments(results: Sequence[Result]) -> Table:
     )
     if results[0].run.text.answers_from == "train+val":
         note += " The list of answers is drawn from train and val, as in the papers."
+    if any(isinstance(result.run.features, DetectedRegions) for result in results):
+        note += " A detector trained on COCO 2017 has seen the boxes of most val images."
     return Table("vqa-val", "VQA accuracy on val", header, rows, note)
 
 
