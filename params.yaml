@@ -1,4 +1,4 @@
-# Every setting is explained in docs/parameters.md. One that is left out has the paper's value.
+# Every setting is explained in docs/parameters.md. So are the defaults of those left out.
 
 # Which of the three sections below runs: demo, sample or paper.
 scale: demo

@@ -93,13 +93,8 @@ def run(tmp_path):
         for shard, folder in enumerate(folders):
             function(folder, config, weights, Machine(threads=1, mem_mb=1), shard=shard, **share)
         store = FeatureStore([folder / "shard.h5" for folder in folders])
-        return {
-            id_: {k: store.take(k, first + np.arange(count)) for k in store.shards[0].arrays}
-            | {"size": size}
-            for id_, first, count, size in zip(
-                store.image_ids, store.first_rows, store.counts, store.sizes, strict=True
-            )
-        }
+        images = (store.image(id_)._asdict() for id_ in store.image_ids)
+        return {i["image_id"]: {k: v for k, v in i.items() if v is not None} for i in images}
 
     return extracted
 

@@ -185,7 +185,7 @@ def test_bad_data_in_a_mirror_is_named_before_any_training(demo_archives, tmp_pa
 
     archive.write_bytes(whole[:-100])
     output = workspace.snakemake("--keep-going", fails=True)
-    assert output.count("error: no good copy of val2014.zip") == 1
+    assert output.splitlines()[-3].startswith("error: no good copy of val2014.zip")
     assert {"tables/vqa", "text/vqa"} <= jobs_in(output)
 
     with (

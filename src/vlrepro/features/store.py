@@ -8,6 +8,7 @@ import json
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from os import PathLike
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -106,9 +107,11 @@ def _mapped(path: Path, dataset: h5py.Dataset) -> NDArray[Any]:
 class FeatureStore:
     """Shards read as one. Images are numbered in the shards' order, and so are their rows."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[str | PathLike[str]]) -> None:
+        if not paths:
+            raise InputError("a feature store needs at least one shard. Check the paths.")
         self.name = some(paths)
-        shards = [Shard(path) for path in paths]
+        shards = [Shard(Path(path)) for path in paths]
         self.identity = shards[0].identity
         for path, shard in zip(paths, shards, strict=True):
             if shard.identity != self.identity:
@@ -128,6 +131,12 @@ class FeatureStore:
 
     def width(self, name: str) -> int:
         return int(self.shards[0].arrays[name].shape[1])
+
+    def image(self, image_id: int) -> StoredImage:
+        (number,) = self.locate([image_id])
+        rows = self.first_rows[number] + np.arange(self.counts[number])
+        arrays = {name: self.take(name, rows) for name in self.shards[0].arrays}
+        return StoredImage(image_id, tuple(self.sizes[number].tolist()), **arrays)
 
     def locate(self, image_ids: ArrayLike) -> NDArray[np.int64]:
         """The store's number for each of these images."""

@@ -43,7 +43,8 @@ class Plan:
             if any(experiment.features == name for experiment in experiments.values())
         }
         # Whatever is wrong with the data then shows before any training has been paid for.
-        prepared = tuple(self.jobs)
+        implied = {id_ for job in self.jobs.values() for id_ in job.upstream}
+        prepared = tuple(id_ for id_ in self.jobs if id_ not in implied)
         for name, experiment in experiments.items():
             for seed in params.seeds:
                 run = Run(

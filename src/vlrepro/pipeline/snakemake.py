@@ -7,6 +7,7 @@ delete them before running their job again.
 
 import atexit
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -79,6 +80,8 @@ class Jobs:
         atexit.unregister(self._finish_idle)
         with without_traceback():
             self._refuse_forcing()
+        logs = (Path(self.log(id_)) for id_ in self.plan.jobs)
+        atexit.register(_repeat_errors, {log: log.exists() and log.stat().st_size for log in logs})
         names = [r.name for r in self.plan.runs if not self.ledger.current(f"scores/{r.name}")]
         if names:
             command = [sys.executable, "-m", "vlrepro.pipeline", "follow", *names]
@@ -138,6 +141,17 @@ class Jobs:
                 os.utime(marker, (MARKER_TIME, MARKER_TIME))
             else:
                 marker.unlink(missing_ok=True)
+
+
+def _repeat_errors(earlier_sizes: dict[Path, int]) -> None:
+    """Snakemake's account of a failure is long, and other jobs go on: so end with the cause."""
+    causes = {}
+    for log in filter(Path.exists, earlier_sizes):
+        written = log.read_bytes()[earlier_sizes[log] :].decode(errors="replace")
+        if found := re.search(r"^error: .*", written, re.MULTILINE | re.DOTALL):
+            causes[found[0]] = log  # shards fail alike
+    for cause, log in causes.items():
+        print(f"\nFrom {log}:\n{cause}", end="", file=sys.stderr)
 
 
 def _prepend(variable: str, folder: Path) -> None:

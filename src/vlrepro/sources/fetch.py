@@ -12,7 +12,7 @@ from vlrepro.sources.transfer import transfer
 Check = Callable[[Path], str | None]  # says what is wrong with a file, if anything is
 
 
-def fetch(locations: Sequence[str], target: Path, check: Check, cure: str = "") -> None:
+def fetch(locations: Sequence[str], target: Path, check: Check, cure: str) -> None:
     """Make `target` a file that passes `check`. One that is there already costs no request."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.parent / ".locks" / target.name):  # scales share their downloads
@@ -39,7 +39,7 @@ def fetch(locations: Sequence[str], target: Path, check: Check, cure: str = "") 
     tried = "".join(f"\n  {failure}" for failure in failures)
     raise InputError(
         f"no good copy of {target.name} was found. Tried:{tried}\n"
-        f"Fetch it by hand and save it as {target.absolute()}. {cure}".rstrip()
+        f"Fetch it by hand and save it as {target.absolute()}. {cure}"
     )
 
 
