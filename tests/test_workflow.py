@@ -18,6 +18,7 @@ from vlrepro.config.load import load_params
 from vlrepro.pipeline import dvc
 from vlrepro.sources.manifest import MANIFEST
 from vlrepro.stamps import read_stamp
+from vlrepro.training.record import read_record
 
 SEEDED = {"grid": {"extractor": "seeded-grid"}, "regions": {"extractor": "seeded-regions"}}
 
@@ -52,6 +53,12 @@ def test_the_report_holds_the_official_scores_and_mlflows_runs(finished_once):
         assert tracked.metrics["val/accuracy"] == official["overall"]
         assert tracked.params["training.rate"] == "0.001"
         assert {"code", "commit", "data.questions"} <= set(tracked.tags)
+        info = finished_once.mlflow().get_run(row["run_id"]).info
+        record = read_record(results / "runs" / row["experiment"] / "0")
+        assert (info.start_time // 1000, info.end_time // 1000) == (
+            int(record.started),
+            int(record.written),
+        )
         figures = finished_once.mlflow().list_artifacts(row["run_id"])
         assert [figure.path for figure in figures] == ["curves.png"]
 

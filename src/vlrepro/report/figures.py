@@ -32,7 +32,7 @@ def depth_figure(sweep: Mapping[int, Result | None], title: str) -> Figure:
         means = [result.mean(metric) for result in ran.values()]
         spreads = [result.spread(metric) or 0 for result in ran.values()]
         axes.errorbar(list(ran), means, spreads if any(spreads) else None, marker="o", capsize=3)
-        axes.set(title=heading, xlabel="Layers", xticks=list(sweep))
+        axes.set(title=heading, xlabel="Layers", xticks=list(sweep), xlim=(0, max(sweep) + 1))
     figure.supylabel("Val accuracy", fontsize="medium")
     figure.suptitle(title, fontsize="medium")
     return figure

@@ -71,7 +71,7 @@ class Tracker:
             finals |= headline(read_json(scored / "scores.json", Scores))
 
         with self._turn():
-            tracked = self._find(run, record.uid)
+            tracked = self._find(run, record)
             run_id, known = tracked.info.run_id, tracked.data
             if reported_as not in (None, run_id):
                 tags["run_id_in_report"] = reported_as
@@ -84,7 +84,7 @@ class Tracker:
                 if stamp:
                     figure = curves_figure({run.name: record.curve})
                     self.client.log_figure(run_id, figure, "curves.png")
-                    self.client.set_terminated(run_id)
+                    self.client.set_terminated(run_id, end_time=int(1000 * record.written))
                 else:
                     self.client.update_run(run_id, status)
         return str(run_id)
@@ -97,11 +97,12 @@ class Tracker:
         with self._turn():
             self.client.set_terminated(run_id, "KILLED")
 
-    def _find(self, run: Run, uid: str) -> Tracked:
-        found = self.client.search_runs([self.experiment_id], f"tags.uid = '{int(uid, 16):032x}'")
+    def _find(self, run: Run, record: RunRecord) -> Tracked:
+        uid, started = f"{int(record.uid, 16):032x}", int(1000 * record.started)  # safe in a query
+        found = self.client.search_runs([self.experiment_id], f"tags.uid = '{uid}'")
         if found:
             return found[0]
-        return self.client.create_run(self.experiment_id, tags={"uid": uid}, run_name=run.name)
+        return self.client.create_run(self.experiment_id, started, {"uid": uid}, run.name)
 
     def _news(self, tracked: Tracked, record: RunRecord, finals: dict[str, float]) -> list[Metric]:
         """Steps that a resumed run takes again are logged once."""

@@ -82,7 +82,12 @@ def comparison(results: Sequence[Result]) -> Table:
     for model, figures in published.TEST_SERVER.items():
         result = headline_result(results, model.lower())
         rows.append([model, *map(_figure, figures), result.cell("accuracy") if result else ""])
-    header = ["Model", "Published test-dev", "Published test-std", "Measured val"]
+    header = [
+        "Model",
+        "Published test-dev",
+        "Published test-std",
+        f"Val at {results[0].run.scale} scale",
+    ]
     note = (
         "The published and the measured columns are of different splits and cannot be compared: "
         "test scores come from VQA's server. Unverified published figures are blank."

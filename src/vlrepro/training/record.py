@@ -1,5 +1,6 @@
 """run.json: a run's curve and circumstances, for the tracker to read while it trains and after."""
 
+import time
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,8 @@ FILE = "run.json"
 class RunRecord(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     uid: str
+    started: float  # seconds since 1970
+    written: float = msgspec.field(default_factory=time.time)
     facts: dict[str, str | int]  # device, precision, library version, sizes
     step: int
     seconds: float

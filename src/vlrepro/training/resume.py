@@ -1,6 +1,7 @@
 """All that an interrupted run needs to go on as if unbroken, in one atomically written file."""
 
 import json
+import time
 import uuid
 from collections import defaultdict
 from dataclasses import asdict, dataclass, field
@@ -22,6 +23,7 @@ class History:
 
     # Two trainings of one configuration differ on a GPU, so a run is not named by its settings.
     uid: str = field(default_factory=lambda: uuid.uuid4().hex)
+    started: float = field(default_factory=time.time)
     step: int = 0
     seconds: float = 0.0  # in training steps; validation and saving are not counted
     seconds_waiting: float = 0.0  # the part of that spent getting batches
