@@ -31,7 +31,7 @@ def transfer(location: str, partial: Path, label: str) -> None:
         try:
             return _request_rest(location, partial, label)
         except requests.RequestException as error:
-            if isinstance(error, requests.HTTPError) and error.response.status_code not in PASSING:
+            if error.response is not None and error.response.status_code not in PASSING:
                 raise
             if partial.stat().st_size > furthest:
                 furthest, pauses = partial.stat().st_size, iter(PAUSES)
