@@ -6,8 +6,7 @@ import pytest
 from ruamel.yaml import YAML
 from workspaces import REPOSITORY, jobs_in
 
-from vlrepro.config.base import Section
-from vlrepro.config.load import _known_keys, load_params
+from vlrepro.config.load import known_keys, load_params
 from vlrepro.pipeline.plan import Plan
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
@@ -32,7 +31,7 @@ def test_links_lead_somewhere():
 
 def test_every_setting_is_documented():
     words = set(re.findall(r"\w+", "".join(page.read_text() for page in PAGES)))
-    assert _known_keys(Section) - words == set()
+    assert known_keys() - words == set()
 
 
 @pytest.mark.parametrize("page", ["parameters.md", "data.md"])

@@ -12,7 +12,6 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
-from vlrepro.config.base import Section
 from vlrepro.config.params import Params
 from vlrepro.errors import InputError
 from vlrepro.files import read_text
@@ -74,7 +73,7 @@ def _problem(details: ErrorDetails, *within: str) -> Problem:
     keys = [*within, *details["loc"]]
     match details["type"]:
         case "extra_forbidden":
-            close = difflib.get_close_matches(str(keys[-1]).lower(), _known_keys(Section), n=1)
+            close = difflib.get_close_matches(str(keys[-1]).lower(), known_keys(), n=1)
             hint = f"did you mean {close[0]}?" if close and close[0] != keys[-1] else "remove it"
             return keys, f"not a setting of this section; {hint}"
         case "missing":
@@ -93,8 +92,9 @@ def _problem(details: ErrorDetails, *within: str) -> Problem:
             return keys, f"{details['msg']}, not {reprlib.repr(details['input'])}"
 
 
-def _known_keys(section: type[Section]) -> set[str]:
-    return set(section.model_fields).union(*map(_known_keys, section.__subclasses__()))
+def known_keys() -> set[str]:
+    schema = Params.model_json_schema()
+    return {key for part in (schema, *schema["$defs"].values()) for key in part["properties"]}
 
 
 def _place(node: Any, keys: Sequence[str | int]) -> str:
