@@ -1,0 +1,1 @@
+"""Dependency parsing with Stanza: getting a parser, and parsing the questions."""
