@@ -4,19 +4,24 @@ plots:
   - reports/${scale}/curves:
       x: step
       y: accuracy
-# `vlrepro sync` writes these stages from src/vlrepro/pipeline/plan.py. Stages of your own are kept.
+# `vlrepro sync` writes these stages from the plan in src/vlrepro/pipeline. Your own are kept.
 stages:
   raw:
     cmd: snakemake --cores all raw
     deps:
       - src/vlrepro/config
       - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/conllu.py
       - src/vlrepro/datasets/demo/archives.py
       - src/vlrepro/datasets/demo/questions.py
       - src/vlrepro/datasets/demo/scenes.py
+      - src/vlrepro/datasets/demo/treebank.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
+      - src/vlrepro/parsing/download.py
+      - src/vlrepro/parsing/parser.py
       - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/pipeline/preparation.py
       - src/vlrepro/progress.py
       - src/vlrepro/sources/download.py
       - src/vlrepro/sources/fetch.py
@@ -27,6 +32,11 @@ stages:
       - sources
       - ${scale}.data
       - ${scale}.features
+      - ${scale}.parser
+      - ablations
+      - variants
+      - ${scale}.experiments
+      - ${scale}.vqa_cp
     outs:
       - results/${scale}/raw:
           persist: true
@@ -39,12 +49,18 @@ stages:
       - src/vlrepro/datasets/coco.py
       - src/vlrepro/datasets/records.py
       - src/vlrepro/datasets/vqa.py
+      - src/vlrepro/datasets/vqa_cp.py
       - src/vlrepro/datasets/vqa_records.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
       - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/pipeline/preparation.py
     params:
       - ${scale}.data
+      - ablations
+      - variants
+      - ${scale}.experiments
+      - ${scale}.vqa_cp
     outs:
       - results/${scale}/tables:
           persist: true
@@ -60,6 +76,7 @@ stages:
       - src/vlrepro/files.py
       - src/vlrepro/parallel.py
       - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/pipeline/preparation.py
       - src/vlrepro/progress.py
       - src/vlrepro/sources/fetch.py
       - src/vlrepro/sources/photographs.py
@@ -70,9 +87,38 @@ stages:
     outs:
       - results/${scale}/images:
           persist: true
+  parses:
+    cmd: snakemake --cores all parses
+    deps:
+      - results/${scale}/raw
+      - results/${scale}/tables
+      - src/vlrepro/config
+      - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/conllu.py
+      - src/vlrepro/devices.py
+      - src/vlrepro/errors.py
+      - src/vlrepro/files.py
+      - src/vlrepro/parsing/parser.py
+      - src/vlrepro/parsing/questions.py
+      - src/vlrepro/parsing/train.py
+      - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/pipeline/preparation.py
+      - src/vlrepro/progress.py
+      - src/vlrepro/text/trees.py
+      - src/vlrepro/text/words.py
+    params:
+      - ${scale}.parser
+      - ablations
+      - variants
+      - ${scale}.experiments
+      - ${scale}.vqa_cp
+    outs:
+      - results/${scale}/parses:
+          persist: true
   text:
     cmd: snakemake --cores all text
     deps:
+      - results/${scale}/parses
       - results/${scale}/raw
       - results/${scale}/tables
       - src/vlrepro/config
@@ -82,11 +128,17 @@ stages:
       - src/vlrepro/files.py
       - src/vlrepro/metrics/vqa.py
       - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/pipeline/preparation.py
       - src/vlrepro/text/answers.py
       - src/vlrepro/text/prepare.py
+      - src/vlrepro/text/trees.py
       - src/vlrepro/text/words.py
     params:
       - ${scale}.text
+      - ablations
+      - variants
+      - ${scale}.experiments
+      - ${scale}.vqa_cp
     outs:
       - results/${scale}/text:
           persist: true
@@ -111,12 +163,14 @@ stages:
       - src/vlrepro/files.py
       - src/vlrepro/parallel.py
       - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/pipeline/preparation.py
       - src/vlrepro/progress.py
     params:
+      - ${scale}.features
       - ablations
       - variants
-      - ${scale}.features
       - ${scale}.experiments
+      - ${scale}.vqa_cp
     outs:
       - results/${scale}/features:
           persist: true
@@ -124,6 +178,7 @@ stages:
     cmd: snakemake --cores all runs
     deps:
       - results/${scale}/features
+      - results/${scale}/parses
       - results/${scale}/tables
       - results/${scale}/text
       - src/vlrepro/config
@@ -135,18 +190,23 @@ stages:
       - src/vlrepro/metrics/vqa.py
       - src/vlrepro/models/__init__.py
       - src/vlrepro/models/blind.py
+      - src/vlrepro/models/ca_gen.py
       - src/vlrepro/models/mcan.py
       - src/vlrepro/models/vl_cmfnet.py
       - src/vlrepro/nn/attention.py
       - src/vlrepro/nn/blocks.py
       - src/vlrepro/nn/inputs.py
+      - src/vlrepro/nn/recurrent.py
       - src/vlrepro/nn/routing.py
+      - src/vlrepro/nn/spatial.py
       - src/vlrepro/parallel.py
       - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/pipeline/preparation.py
       - src/vlrepro/progress.py
       - src/vlrepro/tasks/vqa.py
       - src/vlrepro/tasks/vqa_run.py
       - src/vlrepro/text/answers.py
+      - src/vlrepro/text/trees.py
       - src/vlrepro/text/words.py
       - src/vlrepro/training/__init__.py
       - src/vlrepro/training/checkpoint.py
@@ -160,12 +220,59 @@ stages:
       - ablations
       - variants
       - ${scale}.experiments
+      - ${scale}.vqa_cp
     outs:
       - results/${scale}/runs:
+          persist: true
+  ensembles:
+    cmd: snakemake --cores all ensembles
+    deps:
+      - results/${scale}/features
+      - results/${scale}/parses
+      - results/${scale}/runs
+      - results/${scale}/tables
+      - src/vlrepro/config
+      - src/vlrepro/devices.py
+      - src/vlrepro/errors.py
+      - src/vlrepro/features/bank.py
+      - src/vlrepro/features/store.py
+      - src/vlrepro/files.py
+      - src/vlrepro/metrics/relational.py
+      - src/vlrepro/metrics/vqa.py
+      - src/vlrepro/models/__init__.py
+      - src/vlrepro/models/ca_gen.py
+      - src/vlrepro/nn/attention.py
+      - src/vlrepro/nn/blocks.py
+      - src/vlrepro/nn/inputs.py
+      - src/vlrepro/nn/recurrent.py
+      - src/vlrepro/nn/spatial.py
+      - src/vlrepro/parallel.py
+      - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/pipeline/preparation.py
+      - src/vlrepro/tasks/vqa.py
+      - src/vlrepro/tasks/vqa_ensemble.py
+      - src/vlrepro/text/answers.py
+      - src/vlrepro/text/trees.py
+      - src/vlrepro/text/words.py
+      - src/vlrepro/training/__init__.py
+      - src/vlrepro/training/checkpoint.py
+      - src/vlrepro/training/record.py
+      - src/vlrepro/training/resume.py
+      - src/vlrepro/training/task.py
+    params:
+      - seeds
+      - ${scale}.ensembles
+      - ablations
+      - variants
+      - ${scale}.experiments
+      - ${scale}.vqa_cp
+    outs:
+      - results/${scale}/ensembles:
           persist: true
   scores:
     cmd: snakemake --cores all scores
     deps:
+      - results/${scale}/ensembles
       - results/${scale}/runs
       - results/${scale}/tables
       - src/vlrepro/config
@@ -174,22 +281,27 @@ stages:
       - src/vlrepro/datasets/vqa_records.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
+      - src/vlrepro/metrics/relational.py
       - src/vlrepro/metrics/vqa.py
       - src/vlrepro/pipeline/plan.py
+      - src/vlrepro/pipeline/preparation.py
       - src/vlrepro/tasks/vqa_score.py
     params:
       - seeds
       - ablations
       - variants
       - ${scale}.experiments
+      - ${scale}.vqa_cp
     outs:
       - results/${scale}/scores:
           persist: true
   report:
     cmd: snakemake --cores all report
     deps:
+      - results/${scale}/ensembles
       - results/${scale}/features
       - results/${scale}/images
+      - results/${scale}/parses
       - results/${scale}/raw
       - results/${scale}/runs
       - results/${scale}/scores

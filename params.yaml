@@ -2,7 +2,7 @@
 
 # Which of the three sections below runs: demo, sample or paper.
 scale: demo
-# Whether the variants run too: true, false, or auto, which is true at paper scale alone.
+# Whether the variants that are ablations run too: true, false, or auto, which is true at paper scale alone.
 ablations: auto
 seeds: [0]
 # auto uses a GPU wherever one is present. The others are cpu and cuda.
@@ -12,8 +12,13 @@ mirror: null
 # Other addresses for single archives, as in `glove: {urls: [/data/glove.6B.zip]}`.
 sources: {}
 
-# Each is an experiment of the chosen scale with a few settings replaced.
+# Each is an experiment or an ensemble of the chosen scale, with a few settings replaced.
 variants:
+  ca-gen-cp: {base: ca-gen, task: vqa-cp, ablation: false}
+  blind-cp: {base: blind, task: vqa-cp, ablation: false}
+  ca-gen-0-layers: {base: ca-gen, model: {layers: 0}}
+  ca-gen-1-layer: {base: ca-gen, model: {layers: 1}}
+  ca-gen-gru: {base: ca-gen, model: {question_encoder: gru}}
   no_dsa: {base: vl-cmfnet, model: {dsa: false}}
   no_gates: {base: vl-cmfnet, model: {gates: false}}
   no_aggregation: {base: vl-cmfnet, model: {aggregation_layers: 0}}
@@ -33,7 +38,9 @@ demo:
   data:
     images: {train: 3000, val: 500}
     seed: 0
+  vqa_cp: resplit
   text: {glove_width: 50, min_answer_count: 2, answers_from: train}
+  parser: {kind: trained, steps: 200}
   features:
     regions: {extractor: seeded-regions, width: 64}
     grid: {extractor: seeded-grid, width: 64, cells: 4}
@@ -60,9 +67,51 @@ demo:
       features: grid
       model: {name: mcan, width: 48, heads: 4, ff_width: 96, dropout: 0.0, layers: 2}
       training: {epochs: 5, rate: 1.0e-3, warmup: [0.5], decay: [0.25]}
+    ca-gen-implicit:
+      features: regions
+      model:
+        name: ca-gen
+        graph: implicit
+        layers: 2
+        width: 48
+        heads: 4
+        gru_width: 24
+        fusion_width: 48
+        fusion_rank: 4
+        dropout: 0.0
+        classifier_dropout: 0.0
+      training:
+        epochs: 6
+        rate: 1.0e-2
+        decay: [0.25]
+        optimiser: adamax
+        betas: [0.9, 0.999]
+        epsilon: 1.0e-8
+    ca-gen-spatial:
+      features: regions
+      model:
+        name: ca-gen
+        graph: spatial
+        layers: 2
+        width: 48
+        heads: 4
+        gru_width: 24
+        fusion_width: 48
+        fusion_rank: 4
+        dropout: 0.0
+        classifier_dropout: 0.0
+      training:
+        epochs: 6
+        rate: 1.0e-2
+        decay: [0.25]
+        optimiser: adamax
+        betas: [0.9, 0.999]
+        epsilon: 1.0e-8
     blind:
       model: {name: blind, width: 48, dropout: 0.0}
       training: {epochs: 5, rate: 1.0e-3, warmup: [0.5], decay: [0.25]}
+  ensembles:
+    ca-gen: {implicit: ca-gen-implicit, spatial: ca-gen-spatial, weight: 0.5}
   resources:
     prepare: {threads: 1, mem_mb: 1000}
     extract: {threads: 1, mem_mb: 2000}
@@ -73,7 +122,9 @@ sample:
   data:
     images: {train: 1500, val: 750}
     seed: 0
+  vqa_cp: resplit
   text: {glove_width: 50, min_answer_count: 2, answers_from: train}
+  parser: {kind: pretrained, shards: 2}
   features:
     regions:
       extractor: detr
@@ -104,9 +155,47 @@ sample:
       features: grid
       model: {name: mcan, width: 64, heads: 4, ff_width: 128, layers: 2}
       training: {epochs: 8, rate: 1.0e-3, warmup: [0.5], decay: [0.25]}
+    ca-gen-implicit:
+      features: regions
+      model:
+        name: ca-gen
+        graph: implicit
+        layers: 2
+        width: 64
+        heads: 4
+        gru_width: 32
+        fusion_width: 64
+        fusion_rank: 4
+      training:
+        epochs: 8
+        rate: 4.0e-3
+        decay: [0.25]
+        optimiser: adamax
+        betas: [0.9, 0.999]
+        epsilon: 1.0e-8
+    ca-gen-spatial:
+      features: regions
+      model:
+        name: ca-gen
+        graph: spatial
+        layers: 2
+        width: 64
+        heads: 4
+        gru_width: 32
+        fusion_width: 64
+        fusion_rank: 4
+      training:
+        epochs: 8
+        rate: 4.0e-3
+        decay: [0.25]
+        optimiser: adamax
+        betas: [0.9, 0.999]
+        epsilon: 1.0e-8
     blind:
       model: {name: blind, width: 64}
       training: {epochs: 8, rate: 1.0e-3, warmup: [0.5], decay: [0.25]}
+  ensembles:
+    ca-gen: {implicit: ca-gen-implicit, spatial: ca-gen-spatial, weight: 0.5}
   resources:
     prepare: {threads: 1, mem_mb: 4000}
     extract: {threads: 1, mem_mb: 4000}
@@ -116,7 +205,10 @@ sample:
 paper:
   data:
     images: null
+  # The folder with VQA-CP v2's four files. Until it is given, those experiments wait.
+  vqa_cp: null
   text: {glove_width: 300, min_answer_count: 9, answers_from: train+val}
+  parser: {kind: pretrained, shards: 8}
   features:
     regions:
       extractor: detr
@@ -153,9 +245,49 @@ paper:
       features: grid
       model: {name: mcan, width: 512, heads: 8, ff_width: 2048, layers: 6}
       training: {epochs: 13, rate: 1.0e-4, warmup: [0.25, 0.5, 0.75], decay: [0.2, 0.2, 0.04]}
+    ca-gen-implicit:
+      features: regions
+      model:
+        name: ca-gen
+        graph: implicit
+        layers: 2
+        width: 1024
+        heads: 16
+        gru_width: 300
+        fusion_width: 1200
+        fusion_rank: 15
+      training:
+        epochs: 15
+        batch_size: 128
+        rate: 7.0e-4
+        decay: [0.5, 0.5, 0.25, 0.25, 0.125, 0.125, 0.0625, 0.0625]
+        optimiser: adamax
+        betas: [0.9, 0.999]
+        epsilon: 1.0e-8
+    ca-gen-spatial:
+      features: regions
+      model:
+        name: ca-gen
+        graph: spatial
+        layers: 2
+        width: 1024
+        heads: 16
+        gru_width: 300
+        fusion_width: 1200
+        fusion_rank: 15
+      training:
+        epochs: 15
+        batch_size: 128
+        rate: 7.0e-4
+        decay: [0.5, 0.5, 0.25, 0.25, 0.125, 0.125, 0.0625, 0.0625]
+        optimiser: adamax
+        betas: [0.9, 0.999]
+        epsilon: 1.0e-8
     blind:
       model: {name: blind, width: 512}
       training: {epochs: 13, rate: 1.0e-4, warmup: [0.25, 0.5, 0.75], decay: [0.2, 0.2, 0.04]}
+  ensembles:
+    ca-gen: {implicit: ca-gen-implicit, spatial: ca-gen-spatial, weight: 0.5}
   resources:
     prepare: {threads: 4, mem_mb: 6000}
     extract: {threads: 8, mem_mb: 12000}

@@ -48,7 +48,7 @@ def test_any_change_of_meaning_is(old, new):
     assert canonical(BASE.replace(old, new)) != canonical(BASE)
 
 
-@pytest.mark.parametrize("id_", ["tables/vqa", "runs/vl-cmfnet/0", "scores/mcan/0"])
+@pytest.mark.parametrize("id_", ["tables/vqa", "runs/ca-gen-spatial/0", "scores/mcan/0"])
 def test_a_key_covers_what_python_really_imports_and_no_job_needs_a_workflow_tool(id_):
     job = JOBS[id_]
     script = f"import sys, {', '.join([job.module, *job.also_uses])}; print(*sys.modules)"
@@ -57,7 +57,7 @@ def test_a_key_covers_what_python_really_imports_and_no_job_needs_a_workflow_too
     uncovered = ours - {None} - set(code.files_of(job))
     for path in uncovered:  # a package's own file is imported too, and must hold no code
         assert canonical(path.read_text()) == canonical(""), path
-    assert not {"snakemake", "dvc", "mlflow", "vlrepro.pipeline"} & set(loaded)
+    assert not {"snakemake", "dvc", "mlflow", "stanza", "vlrepro.pipeline"} & set(loaded)
 
 
 def test_a_run_depends_on_its_own_model_alone():

@@ -41,6 +41,12 @@ def test_the_yaml_examples_are_valid(fresh, page):
     assert "report" in Plan(load_params(fresh.root / "params.yaml")).jobs
 
 
+def test_the_parser_example_is_valid(fresh):
+    (example,) = examples("ca-gen.md", "yaml")
+    fresh.set({"demo.parser": YAML(typ="safe").load(example)["parser"]})
+    assert load_params(fresh.root / "params.yaml").demo.parser.language == "fr"
+
+
 def test_the_python_example_runs(finished_once):
     (example,) = examples("commands.md", "python")
     expected = f"{finished_once.accuracy()['mcan']} mcan "

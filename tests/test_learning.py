@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from ruamel.yaml import YAML
-from workspaces import Workspace
+from workspaces import Workspace, jobs_in
 
 import vlrepro
 from vlrepro.datasets.archives import write_archive
@@ -17,21 +17,28 @@ from vlrepro.features.bank import FeatureBank
 from vlrepro.files import sha256
 from vlrepro.metrics.vqa import accuracy, references, score
 from vlrepro.tasks.vqa import Questions, predict
+from vlrepro.text.trees import with_parses
 
 pytestmark = pytest.mark.slow
 
 QUESTIONS = 256
 
 
-def test_in_the_demo_both_models_beat_the_blind_one_by_15_points(tmp_path):
+def test_in_the_demo_every_model_beats_the_blind_one_by_15_points(tmp_path):
     demo = Workspace(vlrepro.init(tmp_path / "demo"))
     output = demo.run("snakemake", "--cores", "all")
     scores = demo.accuracy()
     print(scores)
-    assert min(scores["vl-cmfnet"], scores["mcan"], scores["mcan_grid"]) >= scores["blind"] + 15
+    for name in ("vl-cmfnet", "mcan", "mcan_grid", "ca-gen-implicit", "ca-gen-spatial", "ca-gen"):
+        assert scores[name] >= scores["blind"] + 15, name
+    assert scores["ca-gen-cp"] >= scores["blind-cp"] + 15
     peaks = re.findall(r"peak (\d+) of (\d+) MB", output)
-    assert len(peaks) == 16
+    assert len(peaks) == len(jobs_in(output)) > 30
     assert all(int(peak) <= int(declared) for peak, declared in peaks)
+    parses = pd.read_parquet(demo.root / "results/demo/parses/shards/0/parses.parquet")
+    assert [" ".join(tokens) for tokens in parses.tokens] == [
+        t.replace("?", " ?") for t in parses.text
+    ]
     demo.assert_both_idle()
 
 
@@ -89,16 +96,19 @@ def test_real_features_are_used(shared, tmp_path):
     }
     workspace = Workspace(vlrepro.init(tmp_path / "real", "sample", mirror))
     shipped = YAML(typ="safe").load(workspace.root / "params.yaml")["sample"]["experiments"]
-    experiments = {name: shipped[name] for name in ("vl-cmfnet", "mcan")}
+    experiments = {name: shipped[name] for name in ("vl-cmfnet", "mcan", "ca-gen-spatial")}
     for experiment in experiments.values():
         experiment["model"]["dropout"] = 0.0
         experiment["training"] = {"epochs": 100, "batch_size": 32, "rate": 1e-3}
+    experiments["ca-gen-spatial"]["model"]["classifier_dropout"] = 0.0
     workspace.set({"sources": sources, "sample.experiments": experiments})
-    workspace.set({"sample.text.min_answer_count": 1})
+    workspace.set({"sample.text.min_answer_count": 1, "sample.ensembles": {}, "variants": {}})
+    workspace.set({"sample.parser.steps": 200})
     workspace.run("snakemake", "--cores", "all")
     assert set(workspace.accuracy("sample")) == set(experiments)
 
     results = workspace.root / "results/sample"
+    parses = sorted(results.glob("parses/shards/*"))
     for name, experiment in experiments.items():
         model, card = vlrepro.load_checkpoint(results / "runs" / name / "0")
         shards = sorted(results.glob(f"features/{experiment['features']}/*/shard.h5"))
@@ -106,7 +116,7 @@ def test_real_features_are_used(shared, tmp_path):
         swapped = chosen.assign(image_id=chosen.image_id.sample(frac=1, random_state=0).to_numpy())
         fitted, shuffled = (
             score(predict(model, Questions(table, card, bank), 64), references(chosen))["overall"]
-            for table in (chosen, swapped)
+            for table in (with_parses(t, parses if card.parser else []) for t in (chosen, swapped))
         )
         ceiling = best(([given] for given in chosen.answers), card.answers)
         blind_ceiling = best((g for _, g in chosen.groupby("words").answers), card.answers)

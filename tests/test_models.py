@@ -42,7 +42,12 @@ def batch(lengths, counts):
     words = torch.randint(1, SIZES.words, (len(lengths), 9))
     words *= torch.arange(9) < torch.tensor(lengths)[:, None]
     mask = torch.arange(16) < torch.tensor(counts)[:, None]
-    return words, Images(torch.randn(len(lengths), 16, 10), torch.rand(len(lengths), 16, 4), mask)
+    return words, Images(
+        torch.randn(len(lengths), 16, 10),
+        torch.rand(len(lengths), 16, 4),
+        mask,
+        torch.ones(len(lengths), 2),
+    )
 
 
 @pytest.mark.parametrize("name", CONFIGS)
@@ -56,7 +61,7 @@ def test_padding_and_batch_size_change_no_prediction(name, shapes):
         alone = Images(*(part[row : row + 1].clone() for part in images))
         alone.features[:, count:] = 100  # a grid keeps its shape, so its padding is changed instead
         if name == "mcan":
-            alone = Images(*(part[:, :count] for part in alone))
+            alone = Images(*(part[:, :count] for part in alone[:3]), alone.sizes)
         by_itself = model(words[row : row + 1, :length], alone)[0]
         torch.testing.assert_close(by_itself, together[row], atol=1e-4, rtol=1e-4)
 

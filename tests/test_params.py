@@ -3,9 +3,9 @@ from workspaces import REPOSITORY
 
 from vlrepro import InputError
 from vlrepro.config.load import load_params
-from vlrepro.config.models import VlCmfNetConfig
+from vlrepro.config.models import CaGenConfig, VlCmfNetConfig
 from vlrepro.pipeline.plan import Plan
-from vlrepro.report.published import PUBLICATIONS
+from vlrepro.report.published import CA_GEN_TRAINING, PUBLICATIONS
 from vlrepro.training.optimiser import rates
 
 SHIPPED = (REPOSITORY / "params.yaml").read_text()
@@ -22,13 +22,17 @@ def load(tmp_path):
 
 
 def test_paper_scale_has_the_papers_recipes(load):
-    experiments = load("scale: demo", "scale: paper").experiments()
+    experiments = load("scale: demo", "scale: paper").resolved().experiments
     assert experiments["vl-cmfnet"].model == VlCmfNetConfig()
     assert experiments["mcan"].model == PUBLICATIONS["mcan"].model
     assert experiments["mcan"].training == PUBLICATIONS["mcan"].training
     assert experiments["as_printed"].training == PUBLICATIONS["vl-cmfnet"].training
+    for graph in ("implicit", "spatial"):
+        assert experiments[f"ca-gen-{graph}"].model == CaGenConfig(graph=graph)
+        assert experiments[f"ca-gen-{graph}"].training == CA_GEN_TRAINING
     assert "depth_10" not in experiments
     expected = {
+        "ca-gen-spatial": [70 / 2 ** max(0, (epoch - 6) // 2) for epoch in range(1, 16)],
         "mcan": [2.5, 5, 7.5, *[10] * 7, 2, 2, 0.4],
         "vl-cmfnet": [2.5, 5, 7.5, *[5] * 10, 5 / 4, 5 / 16, 5 / 64],
         "as_printed": [2.5, 5, 7.5, *(5 / 4**epoch for epoch in range(13))],
@@ -42,8 +46,8 @@ def test_paper_scale_has_the_papers_recipes(load):
 @pytest.mark.parametrize("scale", ["demo", "sample"])
 def test_every_variant_fits_every_scale(load, scale):
     text = SHIPPED.replace("scale: demo", f"scale: {scale}")
-    assert len(load(text=text).experiments()) == 4
-    assert len(load("ablations: auto", "ablations: true", text=text).experiments()) == 13
+    assert len(load(text=text).resolved().experiments) == 9
+    assert len(load("ablations: auto", "ablations: true", text=text).resolved().experiments) == 24
 
 
 def test_a_file_saved_on_windows_and_a_rate_without_a_point(load):
@@ -82,7 +86,10 @@ def test_a_wrong_setting_is_named_with_its_line(load, old, new, message):
         ("features: grid", "features: regions", "vl-cmfnet routes over a grid"),
         ("features: regions", "features: region", "mcan needs `features` set to one of"),
         ("{dsa: false}", "{dsa: no}", "variants.no_dsa.model.dsa: .*boolean"),
-        ("{base: vl-cmfnet", "{base: cmf", "variants.no_dsa.base: must be one of"),
+        ("{base: vl-cmfnet", "{base: cmf", "variants.no_dsa: its base must be one of"),
+        ("spatial: ca-gen-spatial", "spatial: ca-gen-implicit", "ensemble ca-gen needs `spatial`"),
+        ("{layers: 0}", "{graph: spatial}", "variants.ca-gen-0-layers: .*needs `implicit`"),
+        ("weight: 0.5", "weight: 2", "ca-gen.weight: .*less than or equal to 1"),
         ("no_dsa:", "mcan:", "variants.mcan: an experiment has this name"),
         ("sources: {}", "sources: {gloev: {urls: [x]}}", "sources.gloev is not a source"),
     ],

@@ -156,9 +156,10 @@ def test_val_adds_no_word_and_no_answer_unless_asked(raw):
 
 
 def test_questions_are_tokenised_as_mcans_are():
-    words = word_list(["What's the black-and/white (dog)?"])
+    words = word_list(pd.DataFrame({"question": ["What's the black-and/white (dog)?"]}))
     assert words[2:] == ["and", "black", "dog", "the", "whats", "white"]
-    encoded = encode(["The dog, the cat and the rest", "?", "Dog"], words, max_words=4)
+    table = pd.DataFrame({"question": ["The dog, the cat and the rest", "?", "Dog"]})
+    encoded = encode(table, words, max_words=4)
     assert encoded.tolist() == [[5, 4, 5, 1], [1, 0, 0, 0], [4, 0, 0, 0]]
 
 
@@ -175,7 +176,7 @@ def test_a_target_is_the_official_score_of_its_answer(given_answers):
 
 def test_the_demo_is_the_same_every_time(demo_archives, tmp_path):
     generate(tmp_path, ImageCounts(train=24, val=8), seed=0)
-    assert len(list(tmp_path.iterdir())) == 8
+    assert len(list(tmp_path.iterdir())) == 9
     for path in tmp_path.iterdir():
         assert path.read_bytes() == (demo_archives / path.name).read_bytes()
 

@@ -6,12 +6,12 @@ from workspaces import REPOSITORY
 
 from vlrepro.config.load import load_params
 from vlrepro.pipeline.plan import Plan
-from vlrepro.report import build, published, table, vqa_tables
+from vlrepro.report import build, published, table, vl_cmfnet_tables, vqa_tables
 from vlrepro.report.results import Measured, by_experiment
 
 PAPER = load_params(REPOSITORY / "params.yaml").model_copy(update={"scale": "paper"})
 RUNS = {run.experiment: run for run in Plan(PAPER).runs}
-FULL = {"train_examples": "443757", "val_examples": "214354"}
+FULL = {"train_examples": "443757", "scored_examples": "214354"}
 
 
 def results(tags=FULL, **accuracies):
@@ -25,7 +25,8 @@ def results(tags=FULL, **accuracies):
 
 
 def rows(name, given):
-    (found,) = (one for one in vqa_tables.all_tables(given) if one.name == name)
+    tables = [*vqa_tables.all_tables(given), *vl_cmfnet_tables.all_tables(given)]
+    (found,) = (one for one in tables if one.name == name)
     return {row[0]: dict(zip(found.header, row, strict=True)) for row in found.rows}
 
 

@@ -33,7 +33,7 @@ def test_a_batch_holds_each_images_own_rows(tmp_path_factory, counts, shards, re
     wanted = data.draw(st.lists(st.sampled_from(list(counts)), min_size=1, max_size=8))
     bank = FeatureBank(store, torch.device("cpu"), resident)
     batch = bank.gather(torch.from_numpy(store.locate(wanted)))
-    for id_, features, boxes, mask in zip(wanted, *batch, strict=True):
+    for id_, features, boxes, mask in zip(wanted, *batch[:3], strict=True):
         assert features[mask].tolist() == image(id_, counts[id_]).features.tolist()
         assert boxes[mask].tolist() == image(id_, counts[id_]).boxes.tolist()
 

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from torch.utils._python_dispatch import TorchDispatchMode
+from waits import Waits
 from workspaces import EXPERIMENTS
 
 from vlrepro import FeatureStore, InputError, load_checkpoint
+from vlrepro.config.experiments import Experiment
 from vlrepro.config.machine import Machine
-from vlrepro.config.params import Experiment
 from vlrepro.config.training import Training
 from vlrepro.features.bank import FeatureBank
 from vlrepro.tasks import vqa_run
@@ -57,6 +57,8 @@ def train(results, out, seed=0, **settings):
         results / "tables/vqa",
         results / "text/vqa",
         [results / "features/regions/0/shard.h5"],
+        [],
+        "vqa",
         Experiment.model_validate(EXPERIMENTS["mcan"]).model,  # with dropout
         Training(**{"epochs": 3, "batch_size": 16, "rate": 0.01, "decay": [0.5]} | settings),
         seed,
@@ -131,24 +133,6 @@ def test_the_loss_is_cross_entropy_summed_over_answers_and_questions(results):
         for answer, chance in zip(task.train.answer_list, row, strict=True):
             expected -= math.log(chance if answer == given[0] else 1 - chance)  # all ten agree
     assert task.loss(model, batch).item() == pytest.approx(expected, rel=1e-5)
-
-
-class Waits(TorchDispatchMode):
-    """Lists the operations for which a GPU's host would have to wait."""
-
-    def __init__(self):
-        super().__init__()
-        self.found, self.names = [], set()
-
-    def __torch_dispatch__(self, function, _types, arguments=(), keywords=None):
-        self.names.add(name := str(function))
-        indexed_by_mask = "index.Tensor" in name and any(
-            index is not None and index.dtype == torch.bool for index in arguments[1]
-        )
-        tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
-        if indexed_by_mask or ("index.Tensor" not in name and tags & set(function.tags)):
-            self.found.append(name)
-        return function(*arguments, **keywords or {})
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)

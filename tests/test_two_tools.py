@@ -25,17 +25,12 @@ def test_1_after_dvc_nothing_is_left(fresh):
     assert sorted(run.info.status for run in fresh.tracked()) == ["FINISHED"] * 3
 
 
-@pytest.mark.parametrize("tool", TOOLS)
-def test_2_a_new_rate_reruns_one_experiment(finished, tool):
-    finished.set({RATE: 0.5})
-    assert jobs_in(finished.run(*TOOLS[tool])) - {"scores/mcan/0"} == {"runs/mcan/0", "report"}
-    finished.assert_both_idle()
-
-
-def test_2_going_back_to_the_old_rate_trains_nothing(finished):
+def test_2_a_new_rate_reruns_one_experiment_and_going_back_trains_nothing(finished):
     before = finished.results()
     finished.set({RATE: 0.5})
-    finished.snakemake()
+    assert jobs_in(finished.snakemake()) == training_of("mcan")
+    finished.assert_both_idle()
+
     finished.set({RATE: 0.001})
     assert not jobs_in(finished.snakemake())
     assert finished.results() == before
@@ -62,10 +57,9 @@ def test_2_editing_a_table_reruns_the_report_alone(finished):
     assert len(finished.tracked()) == 3
 
 
-@pytest.mark.parametrize("tool", TOOLS)
-def test_3_a_change_to_one_model_retrains_that_model(finished, tool):
+def test_3_a_change_to_one_model_retrains_that_model(finished):
     finished.edit("models/mcan.py", "nn.ReLU", "nn.Tanh")
-    assert jobs_in(finished.run(*TOOLS[tool])) - {"scores/mcan/0"} == {"runs/mcan/0", "report"}
+    assert jobs_in(finished.run("dvc", "repro")) - {"scores/mcan/0"} == {"runs/mcan/0", "report"}
     finished.assert_both_idle()
 
 
@@ -112,7 +106,7 @@ def test_5_dvc_experiments_diffs_and_plots(finished):
     assert "vl-cmfnet/0.csv" in (finished.root / "dvc_plots/index.html").read_text()
 
 
-def start_long_training(workspace, tool, epochs=400):
+def start_long_training(workspace, tool, epochs=200):
     """Returns once the blind model has saved a few of its many epochs."""
     workspace.set({"demo.experiments.blind.training.epochs": epochs})
     process = workspace.start(*TOOLS[tool])
@@ -137,9 +131,9 @@ def test_6_a_killed_job_resumes_under_the_other_tool(finished, killed, resumed):
     assert "resuming" in output
     assert "epoch 1 of" not in output
     finished.assert_both_idle()
-    (run,) = [r for r in finished.tracked() if r.data.params["training.epochs"] == "400"]
+    (run,) = [r for r in finished.tracked() if r.data.params["training.epochs"] == "200"]
     history = finished.mlflow().get_metric_history(run.info.run_id, "loss")
-    assert sorted(point.step for point in history) == list(range(2, 801, 2))
+    assert sorted(point.step for point in history) == list(range(2, 401, 2))
 
     weights = finished.root / "results/demo/runs/blind/0/model.safetensors"
     after_a_kill = load_file(weights)

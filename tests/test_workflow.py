@@ -81,7 +81,7 @@ def test_jobs_that_together_exceed_the_memory_take_turns(finished):
 
 
 def test_ablations_fill_the_papers_tables(finished):
-    variants = YAML(typ="safe").load(finished.root / "params.yaml")["variants"]
+    variants = YAML(typ="safe").load(REPOSITORY / "params.yaml")["variants"]
     kept = ("no_dsa", "no_gates", "no_aggregation", "as_printed", "depth_2", "depth_4")
     finished.set({"ablations": True, "variants": {name: variants[name] for name in kept}})
     trained = {job.split("/")[1] for job in jobs_in(finished.snakemake()) if "runs/" in job}
@@ -158,7 +158,8 @@ def test_a_wrong_parameter_stops_before_anything_runs(fresh, tool):
 def test_paper_scale_plans_every_experiment_and_ablation(tmp_path):
     listing = Workspace(vlrepro.init(tmp_path / "paper", "paper")).snakemake("--dry-run")
     counts = dict(re.findall(r"^(\w+) +(\d+)$", listing, re.MULTILINE))
-    assert (counts["download"], counts["extract"], counts["train"]) == ("8", "32", "13")
+    assert (counts["download"], counts["extract"], counts["train"]) == ("8", "32", "21")
+    assert (counts["download_parser"], counts["parse"], counts["ensemble"]) == ("1", "8", "4")
 
 
 def make_mirror(archives, folder):
@@ -182,6 +183,7 @@ def small_sample(root, mirror=None):
     workspace = Workspace(vlrepro.init(root, "sample", mirror))
     experiments = {name: EXPERIMENTS[name] for name in ("mcan", "blind")}
     workspace.set({"device": "cpu", "sample.features": SEEDED, "sample.experiments": experiments})
+    workspace.set({"sample.ensembles": {}, "variants": {}})
     return workspace
 
 
@@ -241,6 +243,18 @@ def test_the_sample_fetches_only_its_own_images(demo_archives, tmp_path):
     workspace.snakemake()  # with the server gone
     predictions = workspace.root / "results/sample/runs/mcan/0/predictions.json"
     assert len({item["question_id"] // 1000 for item in json.loads(predictions.read_text())}) == 3
+
+
+@pytest.mark.parametrize("scale", ["sample", "paper"])
+def test_init_trains_the_parser_on_a_mirrors_treebank_if_it_has_one(demo_archives, tmp_path, scale):
+    mirror = make_mirror(demo_archives, tmp_path / "mirror")
+    params = load_params(vlrepro.init(tmp_path / "with", scale, mirror) / "params.yaml")
+    assert params.section.parser.kind == "trained"
+    assert {params.sample.parser.kind, params.paper.parser.kind} == {"trained", "pretrained"}
+    (mirror / "ud/ud-english.zip").unlink()
+    list_checksums(mirror)
+    params = load_params(vlrepro.init(tmp_path / "without", scale, mirror) / "params.yaml")
+    assert params.section.parser.kind == "pretrained"
 
 
 def test_init_refuses_what_would_lose_files_or_fail_later(demo_archives, tmp_path):

@@ -55,6 +55,7 @@ class Workspace:
     def shrink(self):
         sizes = {"train": 20, "val": 8}
         self.set({"device": "cpu", "demo.data.images": sizes, "demo.experiments": EXPERIMENTS})
+        self.set({"demo.ensembles": {}, "variants": {}})
 
     def set(self, settings):
         yaml = YAML()

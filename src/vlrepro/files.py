@@ -8,7 +8,8 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from types import UnionType
+from typing import Any, TypeVar, overload
 
 import msgspec
 
@@ -50,7 +51,11 @@ def parse_json(text: str, shape: type[Shape], name: object, cure: str) -> Shape:
         raise InputError(f"{name}: the JSON nests hundreds of levels deep. {cure}") from None
 
 
-def read_json(path: Path, shape: type[Shape], cure: str = "Restore the file.") -> Shape:
+@overload
+def read_json(path: Path, shape: type[Shape], cure: str = ...) -> Shape: ...
+@overload
+def read_json(path: Path, shape: UnionType, cure: str = ...) -> Any: ...
+def read_json(path: Path, shape: Any, cure: str = "Restore the file.") -> Any:
     return parse_json(read_text(path, MAX_JSON_BYTES), shape, path, cure)
 
 

@@ -32,7 +32,7 @@ def init(directory: Folder, scale: str = "demo", mirror: Folder | None = None) -
         raise InputError(f"there is no scale {scale!r}. Use one of {', '.join(SCALES)}.")
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} exists and is not an empty folder. Choose another name.")
-    location = None if mirror is None else _checked_mirror(os.fspath(mirror), scale)
+    location, listed = (None, {}) if mirror is None else _checked_mirror(os.fspath(mirror), scale)
 
     origin = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
     skipped = shutil.ignore_patterns("__pycache__", "template")
@@ -44,6 +44,9 @@ def init(directory: Folder, scale: str = "demo", mirror: Folder | None = None) -
     params = (target / "params.yaml").read_text("utf-8")
     params = _with(params, "scale", scale)
     params = _with(params, "mirror", json.dumps(location, ensure_ascii=False))  # JSON is YAML
+    if MANIFEST["treebank"].path in listed:  # it stands in for Stanza's pretrained models
+        first_parser = rf"(^{scale}:$.*?^  parser: \{{kind: )pretrained"
+        params = re.sub(first_parser, r"\1trained", params, count=1, flags=re.MULTILINE | re.DOTALL)
     (target / "params.yaml").write_text(params, "utf-8")
 
     has_git = shutil.which("git")
@@ -72,18 +75,18 @@ def keep(*jobs: str, workspace: Folder = ".") -> None:
     _inside(workspace, "keep", "--", *jobs)
 
 
-def _checked_mirror(mirror: str, scale: str) -> str:
+def _checked_mirror(mirror: str, scale: str) -> tuple[str, dict[str, str]]:
     if scale == "demo":
         raise InputError("the demo draws its own data and reads no mirror. Add --scale sample.")
     location = mirror.rstrip("/") if is_url(mirror) else str(Path(mirror).expanduser().resolve())
     listed = mirror_checksums(location)
     for name, entry in MANIFEST.items():
-        if entry.path.endswith(".zip") and entry.path not in listed:
+        if entry.source and entry.path.endswith(".zip") and entry.path not in listed:
             raise InputError(
                 f"{location}/SHA256SUMS does not list {entry.path}. Add it, or make the workspace "
                 f"without --mirror and set `mirror` and `sources.{name}` in its params.yaml."
             )
-    return location
+    return location, listed
 
 
 def _with(params: str, key: str, value: str) -> str:

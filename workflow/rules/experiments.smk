@@ -18,6 +18,26 @@ rule train:
         RUN_JOB
 
 
+rule ensemble:
+    """Average the probabilities of CA-GEN's two models."""
+    input:
+        jobs.needs("ensembles/{experiment}/{seed}"),
+    output:
+        touch(jobs.marker("ensembles/{experiment}/{seed}")),
+    log:
+        jobs.log("ensembles/{experiment}/{seed}"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.train.threads
+    resources:
+        mem_mb=jobs.resources.train.mem_mb,
+        gpu=jobs.gpus_each,
+    params:
+        job="ensembles/{experiment}/{seed}",
+    shell:
+        RUN_JOB
+
+
 rule score:
     """Score one run's predictions with the official metric."""
     input:

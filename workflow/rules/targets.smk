@@ -1,6 +1,7 @@
 # One paper's runs and scores, with its baselines: `snakemake --cores all vl-cmfnet`.
 for paper, models in {
     "vl-cmfnet": ["vl-cmfnet", "mcan", "blind"],
+    "ca-gen": ["ca-gen", "blind"],
     "mcan": ["mcan", "blind"],
     "blind": ["blind"],
 }.items():

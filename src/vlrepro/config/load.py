@@ -50,23 +50,15 @@ def _parse(text: str, path: Path, kind: str) -> Any:
 
 
 def _variant_problems(params: Params) -> list[Problem]:
-    if not params.runs_ablations:
-        return []
-    problems: list[Problem] = []
-    experiments = params.chosen.experiments
-    for name, variant in params.variants.items():
-        keys = ["variants", name]
-        if name in experiments:
-            problems.append((keys, "an experiment has this name too; rename one of them"))
-        elif variant.base not in experiments:
-            problems.append(([*keys, "base"], f"must be one of {', '.join(experiments)}"))
-        else:
-            try:
-                if problem := params.chosen.mismatch(variant.applied_to(experiments[variant.base])):
-                    problems.append((keys, problem))
-            except ValidationError as error:
-                problems += [_problem(details, *keys) for details in error.errors()]
-    return problems
+    scale = params.section
+    for name, variant in params.active_variants().items():
+        try:
+            scale = scale.with_variant(name, variant)
+        except ValidationError as error:
+            return [_problem(details, "variants", name) for details in error.errors()]
+        except ValueError as error:
+            return [(["variants", name], str(error))]
+    return []
 
 
 def _problem(details: ErrorDetails, *within: str) -> Problem:

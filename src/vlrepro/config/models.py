@@ -13,15 +13,18 @@ class VqaModel(Section):
     max_words: Count = 14
 
 
-class Transformer(VqaModel):
+class MultiHead(VqaModel):
     heads: Count = 8
-    ff_width: Count = 2048
 
     @model_validator(mode="after")
     def heads_divide_width(self) -> Self:
         if self.width % self.heads:
             raise ValueError(f"width {self.width} must be a multiple of heads {self.heads}")
         return self
+
+
+class Transformer(MultiHead):
+    ff_width: Count = 2048
 
 
 class BlindConfig(VqaModel):
@@ -59,4 +62,21 @@ class VlCmfNetConfig(Transformer):
         return self
 
 
-ModelConfig = Annotated[VlCmfNetConfig | McanConfig | BlindConfig, Field(discriminator="name")]
+class CaGenConfig(MultiHead):
+    name: Literal["ca-gen"] = "ca-gen"
+    graph: Literal["implicit", "spatial"]
+    width: Annotated[int, Field(ge=2)] = 1024
+    heads: Count = 16
+    dropout: Fraction = 0.2
+    classifier_dropout: Fraction = 0.5
+    max_words: Count = 32
+    gru_width: Count = 300  # each way
+    layers: Annotated[int, Field(ge=0)] = 2
+    question_encoder: Literal["gcn", "gru"] = "gcn"
+    fusion_width: Count = 1200
+    fusion_rank: Count = 15
+
+
+ModelConfig = Annotated[
+    VlCmfNetConfig | McanConfig | BlindConfig | CaGenConfig, Field(discriminator="name")
+]

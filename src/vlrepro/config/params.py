@@ -1,59 +1,43 @@
 """params.yaml as a whole."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
 from vlrepro.config.base import Name, Section, Seed
 from vlrepro.config.data import Data, Source, Text
+from vlrepro.config.experiments import Ensemble, Experiment, Variant
 from vlrepro.config.features import Features, Grid
 from vlrepro.config.machine import Resources
-from vlrepro.config.models import BlindConfig, ModelConfig, VlCmfNetConfig
-from vlrepro.config.training import Training
+from vlrepro.config.models import BlindConfig, CaGenConfig, VlCmfNetConfig
+from vlrepro.config.parser import Parser, PretrainedParser
 
 ScaleName = Literal["demo", "sample", "paper"]
 SCALES: tuple[ScaleName, ...] = get_args(ScaleName)
-
-
-class Experiment(Section):
-    model: ModelConfig
-    features: Name | None = None
-    training: Training
-
-
-class Variant(Section):
-    """An ablation: the experiment `base`, with some of its settings replaced."""
-
-    base: Name
-    features: Name | None = None
-    model: dict[str, Any] = {}
-    training: dict[str, Any] = {}
-
-    def applied_to(self, base: Experiment) -> Experiment:
-        return Experiment.model_validate(
-            {
-                "model": base.model.model_dump() | self.model,
-                "features": self.features or base.features,
-                "training": base.training.model_dump() | self.training,
-            }
-        )
+RESPLIT = "resplit"
 
 
 class Scale(Section):
     data: Data
+    vqa_cp: Annotated[str, Field(min_length=1)] | None = None  # a folder, or RESPLIT
     text: Text
+    parser: Parser = PretrainedParser(kind="pretrained")
     features: dict[Name, Features]
     experiments: Annotated[dict[Name, Experiment], Field(min_length=1)]
+    ensembles: dict[Name, Ensemble] = {}
     resources: Resources
 
     @model_validator(mode="after")
-    def features_suit_models(self) -> Self:
+    def parts_fit(self) -> Self:
         for name, experiment in self.experiments.items():
-            if problem := self.mismatch(experiment):
+            if problem := self._mismatch(experiment):
                 raise ValueError(f"experiment {name} {problem}")
+        for name, ensemble in self.ensembles.items():
+            if problem := self._discord(name, ensemble):
+                raise ValueError(f"ensemble {name} {problem}")
         return self
 
-    def mismatch(self, experiment: Experiment) -> str | None:
+    def _mismatch(self, experiment: Experiment) -> str | None:
         """Why this experiment cannot use the features that it names, if it cannot."""
         model, name = experiment.model, experiment.features
         if isinstance(model, BlindConfig):
@@ -63,6 +47,44 @@ class Scale(Section):
         if isinstance(model, VlCmfNetConfig) and not isinstance(self.features[name], Grid):
             return f"routes over a grid, so it cannot use the region features `{name}`"
         return None
+
+    def _discord(self, name: str, ensemble: Ensemble) -> str | None:
+        if name in self.experiments:
+            return "has the name of an experiment; rename one of them"
+        for graph, member in ensemble.members.items():
+            model = self.experiments[member].model if member in self.experiments else None
+            if not isinstance(model, CaGenConfig) or model.graph != graph:
+                return f"needs `{graph}` to name a ca-gen experiment with that graph, not {member}"
+        one, other = (self.experiments[member] for member in ensemble.members.values())
+        if (one.task, one.features) != (other.task, other.features):
+            return "needs members with the same task and features"
+        return None
+
+    def with_variant(self, name: str, variant: Variant) -> "Scale":
+        """With what the variant adds. Whatever repeats an earlier entry is not run again."""
+        experiments, ensembles = dict(self.experiments), dict(self.ensembles)
+
+        def add(name: str, base: str) -> str:
+            changed = variant.applied_to(experiments[base])
+            if same := [known for known, other in experiments.items() if other == changed]:
+                return same[0]
+            if name in experiments:
+                raise ValueError(f"an experiment has the name {name} too; rename one of them")
+            experiments[name] = changed
+            return name
+
+        if name in experiments or name in ensembles:
+            raise ValueError("an experiment has this name too; rename one of them")
+        if variant.base in experiments:
+            add(name, variant.base)
+        elif base := ensembles.get(variant.base):
+            members = {graph: add(f"{name}-{graph}", one) for graph, one in base.members.items()}
+            if (ensemble := base.model_copy(update=members)) not in ensembles.values():
+                ensembles[name] = ensemble
+        else:
+            raise ValueError(f"its base must be one of {', '.join([*experiments, *ensembles])}")
+        changes = {"experiments": experiments, "ensembles": ensembles}
+        return Scale.model_validate(dict(self) | changes)
 
 
 class Params(Section):
@@ -92,19 +114,18 @@ class Params(Section):
         return demo
 
     @property
-    def chosen(self) -> Scale:
+    def section(self) -> Scale:
+        """The chosen scale, as it is written."""
         scale: Scale = getattr(self, self.scale)
         return scale
 
-    @property
-    def runs_ablations(self) -> bool:
-        return self.scale == "paper" if self.ablations == "auto" else self.ablations
+    def active_variants(self) -> dict[str, Variant]:
+        ablations = self.scale == "paper" if self.ablations == "auto" else self.ablations
+        return {name: one for name, one in self.variants.items() if ablations or not one.ablation}
 
-    def experiments(self) -> dict[str, Experiment]:
-        """What to train. A variant that repeats another experiment is not trained again."""
-        found = dict(self.chosen.experiments)
-        for name, variant in self.variants.items() if self.runs_ablations else ():
-            experiment = variant.applied_to(found[variant.base])
-            if experiment not in found.values():
-                found[name] = experiment
-        return found
+    def resolved(self) -> Scale:
+        """The chosen scale, with its variants among its experiments and ensembles."""
+        scale = self.section
+        for name, variant in self.active_variants().items():
+            scale = scale.with_variant(name, variant)
+        return scale

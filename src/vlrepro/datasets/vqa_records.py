@@ -32,7 +32,7 @@ class FullAnnotation(Annotation):
 
 
 class Questions(Record):
-    questions: Annotated[list[Question], msgspec.Meta(min_length=1)]
+    questions: list[Question]
 
 
 class FullAnnotations(Record):

@@ -24,13 +24,15 @@ class FeatureBank:
         self.held = {name: self._load(name) for name in ("features", "boxes") if resident}
         self.first_rows = torch.from_numpy(store.first_rows).to(self.home)
         self.counts = torch.from_numpy(store.counts).to(self.home)
+        self.sizes = torch.from_numpy(store.sizes).to(self.home)
         self.places = torch.arange(store.counts.max(), device=self.home)
 
     def gather(self, images: Tensor) -> Images:
         """`images` holds the store's numbers. Padding repeats an image's first row, masked."""
         mask = self.places < self.counts[images, None]  # (B, R)
         rows = self.first_rows[images, None] + self.places * mask
-        return Images(self._take("features", rows), self._take("boxes", rows), mask)
+        features, boxes = self._take("features", rows), self._take("boxes", rows)
+        return Images(features, boxes, mask, self.sizes[images])
 
     def _take(self, name: str, rows: Tensor) -> Tensor:
         if self.held:

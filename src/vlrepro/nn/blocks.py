@@ -14,6 +14,12 @@ def feed_forward(
     )
 
 
+def in_float32(recurrence: nn.Module, x: Tensor) -> Tensor:
+    """CUDA's autocast would run a recurrence in float16, which needs loss scaling."""
+    with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
+        return recurrence(x.float())[0]
+
+
 class QuestionEncoder(nn.Module):
     """Word vectors through a recurrent layer. Padding comes last, so it alters no word's state."""
 
@@ -23,9 +29,7 @@ class QuestionEncoder(nn.Module):
         self.recurrence = kind(sizes.word_width, width, batch_first=True)
 
     def forward(self, words: Tensor) -> tuple[Tensor, Tensor]:
-        # CUDA's autocast would run the recurrence in float16, which needs loss scaling.
-        with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
-            states, _ = self.recurrence(self.embedding(words))
+        states = in_float32(self.recurrence, self.embedding(words))
         return states, words != PADDING  # (B, T, D), (B, T)
 
 

@@ -13,6 +13,7 @@ class Sizes(NamedTuple):
     answers: int
     feature_width: int = 0
     grid_side: int = 0  # 0 unless the features form a grid
+    labels: int = 0  # of dependency arcs
 
 
 class Images(NamedTuple):
@@ -21,3 +22,11 @@ class Images(NamedTuple):
     features: Tensor  # (B, R, F)
     boxes: Tensor  # (B, R, 4) corners x1, y1, x2, y2, as shares of the image's sides
     mask: Tensor  # (B, R)
+    sizes: Tensor  # (B, 2) width and height in pixels
+
+
+class Trees(NamedTuple):
+    """The dependency trees of a batch of questions."""
+
+    heads: Tensor  # (B, T) the position of each word's head, or -1 if it has none
+    labels: Tensor  # (B, T) of the arc from that head

@@ -24,7 +24,7 @@ def main() -> None:
     ledger = Ledger()
     plan = ledger.plan
     if given.action == "follow":
-        return mlflow.follow(plan, given.names)
+        return mlflow.follow(plan, given.names, report_follows=dvc.is_running_us())
     jobs = [job for name in given.names for job in plan.matching(name)]
     match given.action:
         case "run":

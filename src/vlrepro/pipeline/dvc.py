@@ -5,6 +5,7 @@ DVC thus versions the results and notices changes, while the ledger alone decide
 
 import io
 import json
+import os
 import subprocess
 import sys
 from collections import defaultdict
@@ -24,15 +25,26 @@ FILE = Path("dvc.yaml")
 SOURCES = Path("src/vlrepro")
 SCALE = "${scale}"
 # In order, with the parameters that each reads. The report, last, depends on everything.
+CHOICE = ["ablations", "variants", f"{SCALE}.experiments", f"{SCALE}.vqa_cp"]  # what is asked for
 STAGES = {
-    "raw": ["mirror", "sources", f"{SCALE}.data", f"{SCALE}.features"],
-    "tables": [f"{SCALE}.data"],
+    "raw": ["mirror", "sources", f"{SCALE}.data", f"{SCALE}.features", f"{SCALE}.parser", *CHOICE],
+    "tables": [f"{SCALE}.data", *CHOICE],
     "images": ["mirror", "sources"],
-    "text": [f"{SCALE}.text"],
-    "features": ["ablations", "variants", f"{SCALE}.features", f"{SCALE}.experiments"],
-    "runs": ["seeds", "ablations", "variants", f"{SCALE}.experiments"],
-    "scores": ["seeds", "ablations", "variants", f"{SCALE}.experiments"],
+    "parses": [f"{SCALE}.parser", *CHOICE],
+    "text": [f"{SCALE}.text", *CHOICE],
+    "features": [f"{SCALE}.features", *CHOICE],
+    "runs": ["seeds", *CHOICE],
+    "ensembles": ["seeds", f"{SCALE}.ensembles", *CHOICE],
+    "scores": ["seeds", *CHOICE],
 }
+PLAN = {
+    SOURCES / "config",
+    *(SOURCES / "pipeline" / name for name in ("plan.py", "preparation.py")),
+}
+
+
+def is_running_us() -> bool:
+    return "DVC_STAGE" in os.environ
 
 
 def stages(params: Params) -> dict[str, Any]:
@@ -40,8 +52,10 @@ def stages(params: Params) -> dict[str, Any]:
     read: dict[str, set[Path]] = defaultdict(set)
     for scale in SCALES:
         for mirror in (None, "any"):
-            changes = {"scale": scale, "mirror": mirror, "ablations": False}
-            plan = Plan(params.model_copy(update=changes))
+            try:
+                plan = Plan(params.model_copy(update={"scale": scale, "mirror": mirror}))
+            except (InputError, ValueError):  # these settings cannot run there
+                continue
             for job in plan.jobs.values():
                 sources = (path.relative_to(code.PACKAGE) for path in code.files_of(job))
                 read[job.stage] |= {SOURCES / path for path in sources}
@@ -52,7 +66,7 @@ def stages(params: Params) -> dict[str, Any]:
     found = {}
     for stage, keys in STAGES.items():
         out = folder_of(stage, SCALE)
-        deps = (read[stage] - {out}) | {SOURCES / "config", SOURCES / "pipeline" / "plan.py"}
+        deps = (read[stage] - {out}) | PLAN
         found[stage] = _stage(stage, deps, list(keys), {"persist": True})
     everything = {SOURCES, *(folder_of(stage, SCALE) for stage in STAGES)}
     options = {"persist": True, "cache": False}  # small, and meant for git
@@ -74,7 +88,7 @@ def write_stages(params: Params) -> None:
     yaml.indent(sequence=4, offset=2)
     content = yaml.load(FILE)
     if any(content["stages"].get(name) != stage for name, stage in ours.items()):
-        content["stages"] = dict(content["stages"]) | ours
+        content["stages"] = ours | {k: v for k, v in content["stages"].items() if k not in ours}
         yaml.dump(content, text := io.StringIO())
         write_text(FILE, text.getvalue())
 

@@ -10,6 +10,9 @@ class Output(NamedTuple):
     job: str
     file: str = ""  # the job's whole folder, if empty
 
+    def __truediv__(self, file: str) -> "Output":
+        return self._replace(file=file)
+
 
 Input = Output | Path  # a path is a folder of the user's
 

@@ -33,41 +33,44 @@ class Mirror:
         ledger = Ledger(self.plan)
         reported = _reported_ids(ledger)
         for run in runs:
-            trained, scored = f"runs/{run.name}", f"scores/{run.name}"
+            trained, scored = run.job, f"scores/{run.name}"
             if ledger.current(trained):
                 scores = ledger.folder(scored) if ledger.current(scored) else None
                 self.tracker.log(run, ledger.folder(trained), scores, reported.get(run.name))
-                self.live.pop(run.name, None)
+                self.live.pop(run.job, None)
 
     def copy_running(self, runs: list[Run]) -> None:
         ledger = Ledger(self.plan)
         for run in runs:
-            job = self.plan.jobs[f"runs/{run.name}"]
+            job = self.plan.jobs[run.job]
             recipe = ledger.recipe(job)
             if recipe and ((attempt := ledger.attempt(job, recipe)) / record.FILE).exists():
-                self.live[run.name] = self.tracker.log(run, attempt)
+                self.live[run.job] = self.tracker.log(run, attempt)
+
+    def close(self, runs: list[Run], report_follows: bool) -> None:
+        ledger = Ledger(self.plan)
+        # Opening MLflow takes seconds. Spare them if the report has logged all, or soon will.
+        if self.live or not (report_follows or ledger.current("report")):
+            self.copy_finished(runs)
+        for run_id in self.live.values():
+            self.tracker.mark_stopped(run_id)
 
 
-def follow(plan: Plan, names: list[str]) -> None:
+def follow(plan: Plan, names: list[str], report_follows: bool) -> None:
     """Keep these runs' curves up to date until standard input closes, as it does on any exit."""
     mirror, runs = Mirror(plan), [run for run in plan.runs if run.name in names]
-    last_problem = None
-    while True:
+    ended, last_problem = False, None
+    while not ended:
         ended = bool(select.select([sys.stdin], [], [], SECONDS_BETWEEN_LOOKS)[0])
         try:
-            if not (ended and Ledger(plan).current("report")):  # which has logged them all
-                mirror.copy_finished(runs)
             if ended:
-                for name, run_id in mirror.live.items():
-                    if not Ledger(plan).current(f"runs/{name}"):
-                        mirror.tracker.mark_stopped(run_id)
+                mirror.close(runs, report_follows)
             else:
+                mirror.copy_finished(runs)
                 mirror.copy_running(runs)
-        except InputError as error:
+        except (InputError, OSError) as error:  # jobs move their files while this reads them
             if str(error) != last_problem:
                 print(f"warning: {(last_problem := str(error))}", file=sys.stderr)
-        if ended:
-            return
 
 
 def _reported_ids(ledger: Ledger) -> dict[str, str]:

@@ -1,74 +1,45 @@
 """The DAG, written once. Snakemake's rules and dvc.yaml both take it from here."""
 
-from pathlib import Path
 from typing import Any
 
-from vlrepro.config.data import SPLITS, Source
-from vlrepro.config.features import BackboneGrid, DetectedRegions, Features, SeededRegions
-from vlrepro.config.params import Params
+from vlrepro.config.experiments import Ensemble, Experiment
+from vlrepro.config.models import CaGenConfig
+from vlrepro.config.params import RESPLIT, Params
 from vlrepro.config.runs import Run
 from vlrepro.errors import InputError
 from vlrepro.models import module_of
-from vlrepro.pipeline.job import Input, Job, Output
-from vlrepro.sources.manifest import MANIFEST
-
-DOWNLOADS = {"downloads": Path("downloads")}
+from vlrepro.pipeline.job import Job, Output
+from vlrepro.pipeline.preparation import Preparation
 
 
 class Plan:
     """The jobs that these parameters call for, each after those that it reads."""
 
     def __init__(self, params: Params) -> None:
-        if unknown := params.sources.keys() - MANIFEST.keys():
-            raise InputError(
-                f"params.yaml: sources.{min(unknown)} is not a source. "
-                f"Use one of {', '.join(MANIFEST)}."
-            )
-        self.params, self.scale = params, params.chosen
-        self.jobs: dict[str, Job] = {}
+        self.params, self.scale, self.data = params, params.resolved(), Preparation(params)
+        self.jobs, self.add = self.data.jobs, self.data.add
         self.runs: list[Run] = []
 
-        questions, coco = self._tables()
-        images = self._images(questions, coco)
-        text = self._add(
-            "text/vqa",
-            "text.prepare:prepare",
-            inputs={"questions": questions, "glove": self._archive("glove")},
-            settings={"text": self.scale.text},
-        )
-        experiments = params.experiments()
-        shards = {
-            name: self._features(name, config, images, coco)
-            for name, config in self.scale.features.items()
-            if any(experiment.features == name for experiment in experiments.values())
-        }
+        experiments = self.scale.experiments
+        self.waiting = [
+            n for n, e in experiments.items() if e.task == "vqa-cp" and not self.scale.vqa_cp
+        ]
+        inputs = {n: self._inputs(e) for n, e in experiments.items() if n not in self.waiting}
+        if not inputs:
+            raise InputError(self.waiting_note())
+        self.data.images()
         # Whatever is wrong with the data then shows before any training has been paid for.
         implied = {id_ for job in self.jobs.values() for id_ in job.upstream}
         prepared = tuple(id_ for id_ in self.jobs if id_ not in implied)
-        for name, experiment in experiments.items():
+
+        for name, given in inputs.items():
             for seed in params.seeds:
-                run = Run(
-                    experiment=name,
-                    seed=seed,
-                    scale=params.scale,
-                    source=self._data_source(),
-                    data=self.scale.data,
-                    text=self.scale.text,
-                    features=self.scale.features.get(experiment.features or ""),
-                    model=experiment.model,
-                    training=experiment.training,
-                )
-                self._run(run, questions, text, shards.get(experiment.features or "", []), prepared)
-        self._add(
-            "report",
-            "report.build:write_report",
-            inputs={
-                "trained": [Output(f"runs/{run.name}") for run in self.runs],
-                "scored": [Output(f"scores/{run.name}") for run in self.runs],
-            },
-            settings={"runs": self.runs},
-            also_uses=("report/templates/index.html",),
-        )
+                self._train(self._run(name, seed, experiments[name]), given, prepared)
+        for name, ensemble in self.scale.ensembles.items():
+            for seed in params.seeds if ensemble.implicit in inputs else ():
+                run = self._run(name, seed, experiments[ensemble.implicit], ensemble)
+                self._combine(run, ensemble, inputs[ensemble.implicit])
+        self._report()
 
     def matching(self, name: str) -> list[Job]:
         """The job with this id, or the jobs under it: `runs/mcan` covers every seed."""
@@ -77,133 +48,98 @@ class Plan:
             raise InputError(f"there is no job {name}. The jobs are: {', '.join(self.jobs)}.")
         return jobs
 
-    def _add(self, id_: str, function: str, **parts: Any) -> Output:
-        self.jobs[id_] = Job(id_, f"vlrepro.{function}", **parts)
-        return Output(id_)
+    def waiting_note(self) -> str:
+        return (
+            f"Waiting for VQA-CP v2, whose official address is dead: {', '.join(self.waiting)}. "
+            "Put its four files, vqacp_v2_{train,test}_{questions,annotations}.json, in a folder, "
+            f"and name that as {self.params.scale}.vqa_cp in params.yaml."
+        )
 
-    def _source(self, name: str) -> Source:
-        """A replaced address must still serve the official bytes, unless it brings a checksum."""
-        official = MANIFEST[name].source
-        given = self.params.sources.get(name, official)
-        return Source(urls=given.urls, sha256=given.sha256 or official.sha256)
-
-    def _data_source(self) -> str:
-        if self.params.scale == "demo":
-            return "generated scenes"
-        origin = "from a mirror" if self.params.mirror else "from the official addresses"
-        replaced = ", ".join(self.params.sources)
-        return f"VQA v2 {origin}" + (f" (replaced: {replaced})" if replaced else "")
-
-    def _archive(self, name: str) -> Output:
-        path, mirror = MANIFEST[name].path, self.params.mirror
-        if self.params.scale == "demo":
-            settings = {"images": self.scale.data.images, "seed": self.scale.data.seed}
-            job = self._add("raw/demo", "datasets.demo.archives:generate", settings=settings)
-        elif mirror and name not in self.params.sources:
-            job = self._add(
-                f"raw/archives/{name}",
-                "sources.download:from_mirror",
-                settings={"path": path, "mirror": mirror.rstrip("/")},
-                context=DOWNLOADS,
-            )
-        else:
-            job = self._add(
-                f"raw/archives/{name}",
-                "sources.download:from_source",
-                settings={"name": name, "path": path, "source": self._source(name)},
-                context=DOWNLOADS,
-            )
-        return file(job, Path(path).name)
-
-    def _tables(self) -> tuple[Output, Output]:
-        archives = {
-            f"{split}_{part}": self._archive(f"vqa-{split}-{part}")
-            for split in SPLITS
-            for part in ("questions", "annotations")
+    def _inputs(self, experiment: Experiment) -> dict[str, Any]:
+        data, parsed = self.data, isinstance(experiment.model, CaGenConfig)
+        return {
+            "questions": data.questions(experiment.task),
+            "text": data.text(experiment.task, parsed),
+            "shards": data.features(experiment.features) if experiment.features else [],
+            "parses": data.parses() if parsed else [],
         }
-        questions = self._add(
-            "tables/vqa",
-            "datasets.vqa:tabulate",
-            inputs=archives,
-            settings={"data": self.scale.data},
-        )
-        annotations = {"annotations": self._archive("coco-annotations")}
-        return questions, self._add("tables/coco", "datasets.coco:tabulate", inputs=annotations)
-
-    def _images(self, questions: Output, coco: Output) -> dict[str, Input]:
-        """The checked list of images, and the two archives that hold them."""
-        params, tables = self.params, {"questions": questions, "coco": file(coco, "images.parquet")}
-        archives: dict[str, Output]
-        has_archives = params.mirror or params.sources.keys() & {"coco-train", "coco-val"}
-        if params.scale == "sample" and not has_archives:
-            fetched = self._add(
-                "images/fetch",
-                "sources.photographs:fetch_photographs",
-                inputs=tables,
-                settings={"source": self._source("coco-photographs")},
-                context=DOWNLOADS,
-            )
-            archives = {split: file(fetched, f"{split}2014.zip") for split in SPLITS}
-        else:
-            archives = {split: self._archive(f"coco-{split}") for split in SPLITS}
-        checked = self._add("images/check", "datasets.images:check", inputs=tables | archives)
-        return {"images": file(checked, "images.parquet"), **archives}
-
-    def _weights(self, features: str, model: str) -> Input:
-        if model.startswith(("/", ".", "~")):
-            return Path(model).expanduser()
-        return self._add(
-            f"raw/weights/{features}", "sources.weights:download_weights", settings={"model": model}
-        )
-
-    def _features(
-        self, name: str, config: Features, images: dict[str, Input], coco: Output
-    ) -> list[Input]:
-        inputs, function = dict(images), "seeded:extract_seeded"
-        match config:
-            case DetectedRegions():
-                inputs["weights"] = self._weights(name, config.model)
-                function = "regions:extract_regions"
-            case BackboneGrid():
-                inputs["weights"] = self._weights(name, config.model)
-                function = "grids:extract_grids"
-            case SeededRegions():
-                inputs["objects"] = file(coco, "objects.parquet")
-        shards = (
-            self._add(
-                f"features/{name}/{shard}",
-                f"features.{function}",
-                inputs=inputs,
-                settings={"config": config, "shard": shard, "shards": config.shards},
-                kind="extract",
-            )
-            for shard in range(config.shards)
-        )
-        return [file(shard, "shard.h5") for shard in shards]
 
     def _run(
-        self, run: Run, questions: Output, text: Output, shards: list[Input], after: tuple[str, ...]
-    ) -> None:
-        self.runs.append(run)
-        trained = self._add(
-            f"runs/{run.name}",
+        self, name: str, seed: int, experiment: Experiment, ensemble: Ensemble | None = None
+    ) -> Run:
+        scale = self.scale
+        return Run(
+            experiment=name,
+            seed=seed,
+            scale=self.params.scale,
+            source=self.data.data_source(),
+            task=experiment.task,
+            resplit=experiment.task == "vqa-cp" and scale.vqa_cp == RESPLIT,
+            data=scale.data,
+            text=self.data.text_settings(experiment.task),
+            parser=scale.parser if isinstance(experiment.model, CaGenConfig) else None,
+            features=scale.features.get(experiment.features or ""),
+            model=experiment.model,
+            training=experiment.training,
+            ensemble=ensemble,
+        )
+
+    def _train(self, run: Run, inputs: dict[str, Any], after: tuple[str, ...]) -> None:
+        seed = run.seed
+        if isinstance(run.model, CaGenConfig):  # at 0 layers, an ensemble's members differ by this
+            seed = 2 * seed + (run.model.graph == "spatial")
+        self.add(
+            run.job,
             "tasks.vqa_run:train",
-            inputs={"questions": questions, "text": text, "shards": shards},
-            settings={"model": run.model, "training": run.training, "seed": run.seed},
+            inputs=inputs,
+            settings={"task": run.task, "model": run.model, "training": run.training, "seed": seed},
             context={"label": run.name},
             also_uses=(module_of(run.model),),
             after=after,
             kind="train",
         )
-        self._add(
+        self._score(run, inputs["questions"])
+
+    def _combine(self, run: Run, ensemble: Ensemble, inputs: dict[str, Any]) -> None:
+        members = {
+            role: Output(f"runs/{name}/{run.seed}") for role, name in ensemble.members.items()
+        }
+        self.add(
+            run.job,
+            "tasks.vqa_ensemble:combine",
+            inputs={
+                **members,
+                "questions": inputs["questions"] / f"{run.split}.parquet",
+                "shards": inputs["shards"],
+                "parses": inputs["parses"],
+            },
+            settings={"weight": ensemble.weight},
+            context={"batch_size": run.training.batch_size},
+            also_uses=(module_of(run.model),),
+            kind="train",
+        )
+        self._score(run, inputs["questions"])
+
+    def _score(self, run: Run, questions: Output) -> None:
+        self.runs.append(run)
+        self.add(
             f"scores/{run.name}",
             "tasks.vqa_score:score_run",
             inputs={
-                "predictions": file(trained, "predictions.json"),
-                "questions": file(questions, "val.parquet"),
+                "predictions": Output(run.job, "predictions.json"),
+                "questions": questions / f"{run.split}.parquet",
             },
         )
 
-
-def file(folder: Output, name: str) -> Output:
-    return folder._replace(file=name)
+    def _report(self) -> None:
+        self.add(
+            "report",
+            "report.build:write_report",
+            inputs={
+                "trained": [Output(run.job) for run in self.runs],
+                "scored": [Output(f"scores/{run.name}") for run in self.runs],
+                **self.data.images(),
+            },
+            settings={"runs": self.runs, "waiting": self.waiting_note() if self.waiting else ""},
+            also_uses=("report/templates/index.html",),
+        )

@@ -37,7 +37,6 @@ class Jobs:
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
         self.follower: subprocess.Popen[bytes] | None = None
-        self.under_dvc = "DVC_STAGE" in os.environ  # DVC then holds its lock, and commits itself
         # Jobs run the workspace's own code, under the interpreter that runs Snakemake.
         _prepend("PYTHONPATH", code.PACKAGE.parent)
         _prepend("PATH", Path(sys.executable).parent)
@@ -82,6 +81,8 @@ class Jobs:
             self._refuse_forcing()
         logs = (Path(self.log(id_)) for id_ in self.plan.jobs)
         atexit.register(_repeat_errors, {log: log.exists() and log.stat().st_size for log in logs})
+        if self.plan.waiting:
+            print(self.plan.waiting_note(), file=sys.stderr)
         names = [r.name for r in self.plan.runs if not self.ledger.current(f"scores/{r.name}")]
         if names:
             command = [sys.executable, "-m", "vlrepro.pipeline", "follow", *names]
@@ -91,7 +92,7 @@ class Jobs:
     def finish(self) -> None:
         if self.follower:
             self.follower.communicate()
-        if not self.under_dvc:
+        if not dvc.is_running_us():  # it would then hold its lock, and commit by itself
             with without_traceback():
                 dvc.commit(Ledger())  # params.yaml may have changed while the jobs ran
 

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import jinja2
+from matplotlib.figure import Figure
 
 from vlrepro.config.runs import Run
+from vlrepro.datasets.images import Photographs
 from vlrepro.files import write_json, write_text
-from vlrepro.report import table, vqa_tables
+from vlrepro.report import ca_gen_tables, table, vl_cmfnet_tables, vqa_tables
+from vlrepro.report.attention import attention_figure
 from vlrepro.report.figures import Curve, curves_figure, depth_figure
 from vlrepro.report.published import published_value
-from vlrepro.report.results import METRICS, Measured, Result, by_experiment
+from vlrepro.report.results import ALL_METRICS, Measured, Result, by_experiment
 from vlrepro.report.table import Setting, Table
 from vlrepro.report.tracking import Tracker
 from vlrepro.training.record import read_record
@@ -20,7 +23,14 @@ COLUMNS = "paper experiment task split metric seed value published scale run_id"
 
 
 def write_report(
-    out: Path, runs: Sequence[Run], trained: Sequence[Path], scored: Sequence[Path]
+    out: Path,
+    runs: Sequence[Run],
+    trained: Sequence[Path],
+    scored: Sequence[Path],
+    waiting: str,
+    images: Path,
+    train: Path,
+    val: Path,
 ) -> None:
     setting = Setting(runs[0].scale, runs[0].source)
     tracker, measured = Tracker(setting.scale), []
@@ -35,20 +45,30 @@ def write_report(
 
     write_text(out / "results.csv", table.csv_text([COLUMNS.split(), *_rows(results)]))
     _write_for_dvc(out, results, curves)
-    tables = [*vqa_tables.all_tables(results), _runs_table(measured)]
+    tables = [
+        *vqa_tables.all_tables(results),
+        *vl_cmfnet_tables.all_tables(results),
+        *ca_gen_tables.all_tables(results, waiting),
+        _runs_table(measured),
+    ]
     for one in tables:
         write_text(out / "tables" / f"{one.name}.md", table.markdown(one, setting))
         write_text(out / "tables" / f"{one.name}.csv", table.table_csv(one, setting))
         write_text(out / "tables" / f"{one.name}.tex", table.latex(one, setting))
-    _write_pages(out, setting, tables, _write_figures(out, setting, results, curves))
+    figures = _figures(setting, results, curves)
+    if shown := ca_gen_tables.attention_runs(results):
+        folders = {label: trained[runs.index(result.run)] for label, result in shown.items()}
+        drawn = attention_figure(folders, images, Photographs(train, val), str(setting))
+        figures["ca-gen-attention"] = "What CA-GEN attends to", drawn
+    _write_pages(out, setting, tables, _write_figures(out, figures))
 
 
 def _rows(results: Sequence[Result]) -> Iterator[list[object]]:
     for result in results:
         for run, run_id, metrics, _ in result.seeds:
-            for metric in filter(metrics.__contains__, METRICS):
+            for metric in filter(metrics.__contains__, ALL_METRICS):
                 numbers = [metrics[metric], published_value(result, metric)]
-                what = [run.paper, run.experiment, "vqa", "val", metric, run.seed]
+                what = [run.paper, run.experiment, run.task, run.split, metric, run.seed]
                 yield [*what, *numbers, run.scale, run_id]
 
 
@@ -58,12 +78,12 @@ def _runs_table(measured: Sequence[Measured]) -> Table:
             run.name,
             f"{int(tags['parameters']) / 1e6:.2f}",
             f"{tags['device']}, {tags['threads']} thread(s), {tags['precision']}",
-            f"{1000 * metrics['seconds_per_step']:.1f}",
+            f"{1000 * metrics['seconds_per_step']:.1f}" if not run.ensemble else "",
             run_id,
         ]
         for run, run_id, metrics, tags in measured
     ]
-    header = ["Run", "Parameters (M)", "Trained on", "ms per step", "MLflow run"]
+    header = ["Run", "Parameters (M)", "Ran on", "ms per step", "MLflow run"]
     return Table("runs", "Runs", header, rows)
 
 
@@ -71,7 +91,7 @@ def _write_for_dvc(out: Path, results: Sequence[Result], curves: Mapping[str, Cu
     """What `dvc metrics` and `dvc plots` read."""
     means = {
         result.run.experiment: {
-            m: round(v, 4) for m in METRICS if (v := result.mean(m)) is not None
+            m: round(v, 4) for m in ALL_METRICS if (v := result.mean(m)) is not None
         }
         for result in results
     }
@@ -80,21 +100,30 @@ def _write_for_dvc(out: Path, results: Sequence[Result], curves: Mapping[str, Cu
         rows = [
             (point["step"], point["val/accuracy"]) for point in curve if "val/accuracy" in point
         ]
-        write_text(out / "curves" / f"{name}.csv", table.csv_text([("step", "accuracy"), *rows]))
+        if rows:
+            write_text(
+                out / "curves" / f"{name}.csv", table.csv_text([("step", "accuracy"), *rows])
+            )
 
 
-def _write_figures(
-    out: Path, setting: Setting, results: Sequence[Result], curves: Mapping[str, Curve]
-) -> dict[str, Path]:
-    """Each figure's title and file."""
+def _figures(
+    setting: Setting, results: Sequence[Result], curves: Mapping[str, Curve]
+) -> dict[str, tuple[str, Figure]]:
+    """By name, with their titles."""
     drawn = {}
-    if base := vqa_tables.headline_result(results, "vl-cmfnet"):
-        sweep = vqa_tables.depth_sweep(results, base)
+    if base := vl_cmfnet_tables.headline_result(results, "vl-cmfnet"):
+        sweep = vl_cmfnet_tables.depth_sweep(results, base)
         if any(sweep.values()):
             drawn["vl-cmfnet-depth"] = "Accuracy by depth", depth_figure(sweep, str(setting))
-    first_seeds = {result.run.name: curves[result.run.name] for result in results}
+    first_seeds = {
+        result.run.name: curves[result.run.name] for result in results if not result.run.ensemble
+    }
     drawn["curves"] = "Training curves", curves_figure(first_seeds)
+    return drawn
 
+
+def _write_figures(out: Path, drawn: Mapping[str, tuple[str, Figure]]) -> dict[str, Path]:
+    """Each figure's title and file."""
     (out / "figures").mkdir(exist_ok=True)
     for name, (_, figure) in drawn.items():
         figure.savefig(out / "figures" / f"{name}.png", dpi=130, metadata={"Software": None})

@@ -18,7 +18,8 @@ def curves_figure(curves: Mapping[str, Curve]) -> Figure:
         style = LINES[number // COLOURS % len(LINES)]
         for axes, key, marker in ((loss, "loss", ""), (accuracy, "val/accuracy", ".")):
             points = [(point["step"], point[key]) for point in curve if key in point]
-            axes.plot(*zip(*points, strict=True), linestyle=style, marker=marker, label=name)
+            steps, values = [step for step, _ in points], [value for _, value in points]
+            axes.plot(steps, values, linestyle=style, marker=marker, label=name)
     loss.set(xlabel="Step", ylabel="Training loss per batch", yscale="log")
     accuracy.set(xlabel="Step", ylabel="Val accuracy")
     figure.legend(handles=loss.get_lines(), loc="outside right upper", fontsize="small")

@@ -14,6 +14,7 @@ METRICS = {
     "accuracy_number": "Number",
     "accuracy_other": "Other",
 }
+ALL_METRICS = METRICS | {"accuracy_relational": "Relational"}  # which the papers do not have
 
 
 class Measured(NamedTuple):
@@ -38,7 +39,7 @@ class Result:
     @property
     def examples(self) -> tuple[int, int]:
         tags = self.seeds[0].tags
-        return int(tags["train_examples"]), int(tags["val_examples"])
+        return int(tags["train_examples"]), int(tags["scored_examples"])
 
     def values(self, metric: str) -> list[float]:
         return [seed.metrics[metric] for seed in self.seeds if metric in seed.metrics]
@@ -64,12 +65,16 @@ def by_experiment(measured: Sequence[Measured]) -> list[Result]:
     return list(results.values())
 
 
-def find_variant(results: Sequence[Result], base: Result, **changes: Any) -> Result | None:
-    """The experiment that differs from `base` in just these settings of its model.
+def find_variant(
+    results: Sequence[Result], base: Result, task: str = "vqa", **changes: Any
+) -> Result | None:
+    """The single model on `task` that differs from `base` in just these settings of its model.
 
     Rows are found by settings and never by name, so a row is always what its label says.
     """
-    wanted = (base.run.model.model_copy(update=changes), base.run.training, base.run.features)
-    return next(
-        (r for r in results if (r.run.model, r.run.training, r.run.features) == wanted), None
-    )
+    wanted = (task, base.run.model.model_copy(update=changes), base.run.training, base.run.features)
+    for result in results:
+        run = result.run
+        if not run.ensemble and (run.task, run.model, run.training, run.features) == wanted:
+            return result
+    return None

@@ -19,8 +19,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from vlrepro.config.runs import Run
 from vlrepro.errors import InputError
 from vlrepro.files import read_json, replacing
-from vlrepro.metrics.vqa import Scores, headline
 from vlrepro.report.figures import curves_figure
+from vlrepro.report.published import RECONSTRUCTED
 from vlrepro.stamps import read_stamp
 from vlrepro.training.record import RunRecord, read_record
 
@@ -59,16 +59,23 @@ class Tracker:
     ) -> str:
         """Log the run in `folder`, finished or not, and return its MLflow id."""
         record, stamp = read_record(folder), read_stamp(folder)
-        tags = {"paper": run.paper, "task": "vqa", "experiment": run.experiment, "uid": record.uid}
+        tags = {
+            "paper": run.paper,
+            "task": run.task,
+            "experiment": run.experiment,
+            "uid": record.uid,
+        }
         tags |= {name: str(value) for name, value in record.facts.items()}
+        if run.paper in RECONSTRUCTED:
+            tags["reconstruction"] = RECONSTRUCTED[run.paper]
         if stamp:
             tags |= {"code": stamp.recipe.code, "commit": stamp.commit or "none"}
             tags |= {f"data.{name}": content for name, content in stamp.recipe.inputs.items()}
             if stamp.earlier_code:
                 tags["earlier_code"] = " ".join(stamp.earlier_code)
-        finals = {"seconds_per_step": record.seconds / record.step} if stamp else {}
+        finals = {"seconds_per_step": record.seconds / record.step} if stamp and record.step else {}
         if scored:
-            finals |= headline(read_json(scored / "scores.json", Scores))
+            finals |= read_json(scored / "metrics.json", dict[str, float])
 
         with self._turn():
             tracked = self._find(run, record)
@@ -81,9 +88,10 @@ class Tracker:
             self.client.log_batch(run_id, self._news(tracked, record, finals), params, new_tags)
             status = "FINISHED" if stamp else "RUNNING"
             if tracked.info.status != status:
-                if stamp:
+                if stamp and record.curve:
                     figure = curves_figure({run.name: record.curve})
                     self.client.log_figure(run_id, figure, "curves.png")
+                if stamp:
                     self.client.set_terminated(run_id, end_time=int(1000 * record.written))
                 else:
                     self.client.update_run(run_id, status)

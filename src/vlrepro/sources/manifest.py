@@ -10,7 +10,7 @@ VQA = "https://s3.amazonaws.com/cvmlp/vqa/mscoco/vqa"
 
 class Entry(NamedTuple):
     path: str  # within a mirror, and within the download folder
-    source: Source
+    source: Source | None
 
 
 def _vqa(archive: str) -> Entry:
@@ -45,6 +45,7 @@ MANIFEST = {
     "vqa-train-annotations": _vqa("v2_Annotations_Train_mscoco.zip"),
     "vqa-val-questions": _vqa("v2_Questions_Val_mscoco.zip"),
     "vqa-val-annotations": _vqa("v2_Annotations_Val_mscoco.zip"),
+    "treebank": Entry("ud/ud-english.zip", None),  # to train a parser on
     "glove": Entry(
         "glove/glove.6B.zip",
         Source(

@@ -1,6 +1,8 @@
 """Visual question answering as classification over a list of answers."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
@@ -9,9 +11,11 @@ from torch import Tensor, nn
 
 from vlrepro.errors import InputError
 from vlrepro.features.bank import FeatureBank
+from vlrepro.files import write_json
 from vlrepro.metrics.vqa import headline, references, score
-from vlrepro.nn.inputs import Images
+from vlrepro.nn.inputs import Images, Trees
 from vlrepro.text.answers import soft_targets
+from vlrepro.text.trees import encode_trees
 from vlrepro.text.words import encode
 from vlrepro.training.checkpoint import Card
 from vlrepro.training.task import batches
@@ -20,6 +24,7 @@ from vlrepro.training.task import batches
 class VqaBatch(NamedTuple):
     words: Tensor  # (B, T)
     images: Images | None
+    trees: Trees | None
     answers: Tensor  # (B, K) indices of the answers that the annotators gave
     scores: Tensor  # (B, K)
 
@@ -36,10 +41,12 @@ class Questions:
         self.table, self.bank, self.answer_list = table, bank, card.answers
         self.home = bank.home if bank else torch.device("cpu")
         arrays = (
-            encode(table.question, card.words, card.model.max_words),
+            encode(table, card.words, card.model.max_words),
             *soft_targets(table.answers, card.answers),
         )
         self.words, self.answers, self.scores = (torch.from_numpy(a).to(self.home) for a in arrays)
+        trees = encode_trees(table, card.labels, card.model.max_words) if card.parser else ()
+        self.trees = [torch.from_numpy(part).to(self.home) for part in trees]
         if bank:
             self.images = torch.from_numpy(bank.store.locate(table.image_id)).to(self.home)
 
@@ -48,30 +55,48 @@ class Questions:
 
     def batch(self, rows: Tensor) -> VqaBatch:
         images = self.bank.gather(self.images[rows]) if self.bank else None
-        return VqaBatch(self.words[rows], images, self.answers[rows], self.scores[rows])
+        trees = Trees(*(part[rows] for part in self.trees)) if self.trees else None
+        return VqaBatch(self.words[rows], images, trees, self.answers[rows], self.scores[rows])
+
+    def answered(self, choices: Tensor) -> dict[int, str]:
+        """Each question's id, with the answer that has its index in `choices`."""
+        answers = (self.answer_list[index] for index in choices.tolist())
+        return dict(zip(self.table.question_id.tolist(), answers, strict=True))
 
 
-def logits(model: nn.Module, batch: VqaBatch) -> Tensor:
+def model_inputs(batch: VqaBatch) -> list[Any]:
     images = batch.images
     if images:  # stored, and moved to the device, in half precision
         images = images._replace(features=images.features.float())
-    return model(batch.words, images).float()  # (B, A)
+    return [part for part in (batch.words, images, batch.trees) if part is not None]
+
+
+def logits(model: nn.Module, batch: VqaBatch) -> Tensor:
+    return model(*model_inputs(batch)).float()  # (B, A)
 
 
 @torch.no_grad()
-def predict(model: nn.Module, questions: Questions, batch_size: int) -> dict[int, str]:
+def all_logits(model: nn.Module, questions: Questions, batch_size: int) -> Iterator[Tensor]:
     """Always in float32: in bfloat16, the size of the batch would flip close answers."""
     device = next(model.parameters()).device
-    in_order = batches(questions, torch.arange(len(questions)), batch_size, device)
-    best = torch.cat([logits(model, batch).argmax(-1) for batch in in_order]).tolist()
-    answers = (questions.answer_list[index] for index in best)
-    return dict(zip(questions.table.question_id.tolist(), answers, strict=True))
+    for batch in batches(questions, torch.arange(len(questions)), batch_size, device):
+        yield logits(model, batch)
+
+
+def predict(model: nn.Module, questions: Questions, batch_size: int) -> dict[int, str]:
+    best = [scores.argmax(-1) for scores in all_logits(model, questions, batch_size)]
+    return questions.answered(torch.cat(best))
+
+
+def write_predictions(folder: Path, predictions: Mapping[int, str]) -> None:
+    results = [{"question_id": id_, "answer": answer} for id_, answer in predictions.items()]
+    write_json(folder / "predictions.json", results)
 
 
 class VqaTask:
-    def __init__(self, train: Questions, val: Questions, batch_size: int) -> None:
+    def __init__(self, train: Questions, val: Questions | None, batch_size: int) -> None:
         self.train, self.val, self.batch_size = train, val, batch_size
-        self.references = references(val.table)
+        self.references = references(val.table) if val else []
         self.predictions: dict[int, str] = {}  # of the latest validation
 
     def loss(self, model: nn.Module, batch: VqaBatch) -> Tensor:
@@ -81,5 +106,7 @@ class VqaTask:
         return F.binary_cross_entropy_with_logits(predicted, targets, reduction="sum")
 
     def validate(self, model: nn.Module) -> dict[str, float]:
+        if not self.val:
+            return {}
         self.predictions = predict(model, self.val, self.batch_size)
         return headline(score(self.predictions, self.references))

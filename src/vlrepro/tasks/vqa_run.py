@@ -1,14 +1,15 @@
-"""The job that trains one VQA experiment with one seed, and answers the val questions."""
+"""The job that trains one VQA experiment with one seed, and answers the scored split."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from vlrepro.config.data import SPLITS
+from vlrepro.config.experiments import SCORED_SPLIT, TaskName
 from vlrepro.config.machine import Machine
 from vlrepro.config.models import ModelConfig
 from vlrepro.config.training import Training
@@ -17,22 +18,37 @@ from vlrepro.features.bank import FeatureBank
 from vlrepro.features.store import FeatureStore
 from vlrepro.files import read_json, write_json
 from vlrepro.nn.inputs import Sizes
-from vlrepro.tasks.vqa import Questions, VqaTask, predict
+from vlrepro.tasks.vqa import Questions, VqaTask, predict, write_predictions
+from vlrepro.text.trees import with_parses
 from vlrepro.training import record
 from vlrepro.training.checkpoint import Card, build_model, save_checkpoint
 from vlrepro.training.loop import Trainer
 from vlrepro.training.resume import History
 
 
-def make_card(model: ModelConfig, text: Path, store: FeatureStore | None) -> Card:
-    words, answers = (read_json(text / f"{name}.json", list[str]) for name in ("words", "answers"))
-    sizes = Sizes(len(words), np.load(text / "vectors.npy", mmap_mode="r").shape[1], len(answers))
+def make_card(
+    task: TaskName,
+    model: ModelConfig,
+    text: Path,
+    store: FeatureStore | None,
+    parses: Sequence[Path],
+) -> Card:
+    lists = ("words", "answers", "labels")
+    words, answers, labels = (read_json(text / f"{name}.json", list[str]) for name in lists)
+    word_width = np.load(text / "vectors.npy", mmap_mode="r").shape[1]
+    sizes = Sizes(len(words), word_width, len(answers), labels=len(labels))
     if store:
         side = store.identity.get("cells", 0)
         sizes = sizes._replace(feature_width=store.width("features"), grid_side=side)
-    identity = store.identity if store else None
     return Card(
-        task="vqa", model=model, sizes=sizes, words=words, answers=answers, features=identity
+        task=task,
+        model=model,
+        sizes=sizes,
+        words=words,
+        answers=answers,
+        labels=labels,
+        features=store.identity if store else None,
+        parser=read_json(parses[0] / "parser.json", dict[str, Any]) if parses else None,
     )
 
 
@@ -41,6 +57,8 @@ def train(
     questions: Path,
     text: Path,
     shards: Sequence[Path],
+    parses: Sequence[Path],
+    task: TaskName,
     model: ModelConfig,
     training: Training,
     seed: int,
@@ -49,7 +67,7 @@ def train(
 ) -> None:
     device = claim(machine)
     store = FeatureStore(shards) if shards else None
-    card = make_card(model, text, store)
+    card = make_card(task, model, text, store, parses)
     torch.manual_seed(seed)
     network = build_model(card)
     vectors = torch.from_numpy(np.load(text / "vectors.npy"))
@@ -57,11 +75,13 @@ def train(
     network.to(device)
 
     bank = FeatureBank(store, device) if store else None
-    train, val = (
-        Questions(pd.read_parquet(questions / f"{s}.parquet"), card, bank) for s in SPLITS
+    train, scored = (
+        Questions(with_parses(pd.read_parquet(questions / f"{split}.parquet"), parses), card, bank)
+        for split in ("train", SCORED_SPLIT[task])
     )
-    task = VqaTask(train, val, training.batch_size)
-    trainer = Trainer(network, task, training, seed, out / ".scratch" / "state.safetensors")
+    # A test set is answered once, at the end: not even a curve may tempt anyone to select on it.
+    work = VqaTask(train, scored if SCORED_SPLIT[task] == "val" else None, training.batch_size)
+    trainer = Trainer(network, work, training, seed, out / ".scratch" / "state.safetensors")
     facts: dict[str, str | int] = {
         "device": describe(device),
         "threads": machine.threads,
@@ -69,8 +89,10 @@ def train(
         "torch": str(torch.__version__),
         "parameters": sum(parameter.numel() for parameter in network.parameters()),
         "train_examples": len(train),
-        "val_examples": len(val),
+        "scored_examples": len(scored),
+        "training_seed": seed,
     }
+    facts |= {f"parser.{name}": str(value) for name, value in (card.parser or {}).items()}
 
     def write_record(history: History) -> None:
         write_json(out / record.FILE, record.RunRecord(facts=facts, **asdict(history)))
@@ -78,11 +100,7 @@ def train(
     history = trainer.fit(label, write_record)
     print(f"{history.seconds:.0f} s of steps, {history.seconds_waiting:.1f} s of it getting data")
     write_record(history)
-    # Val is the reported split, so the last weights are kept and never the best.
+    # The scored split is the reported one, so the last weights are kept and never the best.
     save_checkpoint(out, network.eval(), card)
     # A run that was killed after its last epoch has validated nothing in this process.
-    predictions = task.predictions or predict(network, val, training.batch_size)
-    write_json(
-        out / "predictions.json",
-        [{"question_id": id_, "answer": answer} for id_, answer in predictions.items()],
-    )
+    write_predictions(out, work.predictions or predict(network, scored, training.batch_size))

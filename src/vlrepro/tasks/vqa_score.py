@@ -12,7 +12,8 @@ from vlrepro.datasets.records import Id, Record, check_same_questions, check_uni
 from vlrepro.datasets.vqa_records import Annotation
 from vlrepro.errors import InputError, some
 from vlrepro.files import read_json, write_json
-from vlrepro.metrics.vqa import Reference, Scores, references, score
+from vlrepro.metrics.relational import RELATIONAL
+from vlrepro.metrics.vqa import Reference, Scores, headline, references, score
 
 RESULTS_FORMAT = 'Predictions are one JSON list of {"question_id": 1, "answer": "text"}.'
 ANNOTATIONS_FORMAT = 'Annotations are VQA\'s own file, {"annotations": [...]}, or its zip archive.'
@@ -36,14 +37,22 @@ def score_vqa(predictions: str | PathLike[str], annotations: str | PathLike[str]
         Reference(a.question_id, a.question_type, a.answer_type, [x.answer for x in a.answers])
         for a in annotated
     ]
-    return _score_file(Path(predictions), truth, path)
+    return score(_read_answers(Path(predictions), truth, path), truth)
 
 
 def score_run(out: Path, predictions: Path, questions: Path) -> None:
     import pandas as pd  # noqa: PLC0415 (it would double the time of `vlrepro score vqa`)
 
-    truth = references(pd.read_parquet(questions))
-    write_json(out / "scores.json", _score_file(predictions, truth, questions))
+    table = pd.read_parquet(questions)
+    truth = references(table)
+    answers = _read_answers(predictions, truth, questions)
+    scores = score(answers, truth)
+    metrics = headline(scores)
+    marked = zip(truth, table.question, strict=True)
+    if relational := [reference for reference, text in marked if RELATIONAL.search(text)]:
+        metrics["accuracy_relational"] = score(answers, relational)["overall"]
+    write_json(out / "scores.json", scores)
+    write_json(out / "metrics.json", metrics)
 
 
 def _read_annotations(path: Path) -> list[Annotation]:
@@ -57,11 +66,11 @@ def _read_annotations(path: Path) -> list[Annotation]:
     return archive.read_json(members[0], Annotations).annotations
 
 
-def _score_file(path: Path, truth: Sequence[Reference], truth_path: Path) -> Scores:
+def _read_answers(path: Path, truth: Sequence[Reference], truth_path: Path) -> dict[int, str]:
     given = read_json(path, list[Prediction], RESULTS_FORMAT)
     check_unique((item.question_id for item in given), "question", path)
     answers = {item.question_id: item.answer for item in given}
     asked = [reference.question_id for reference in truth]
     cure = "Answer exactly the annotated questions: a score of part of a split misleads."
     check_same_questions(answers, path, asked, truth_path, cure)
-    return score(answers, truth)
+    return answers

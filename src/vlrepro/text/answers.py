@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vlrepro.metrics.vqa import normalise
+from vlrepro.text.words import padded
 
 SCORES = np.array([0.0, 0.3, 0.6, 0.9, 1.0], np.float32)  # by how many annotators agree
 
@@ -22,9 +23,5 @@ def soft_targets(
     """Per question, the indices of its listed answers and their scores. Padding scores 0."""
     index = {answer: number for number, answer in enumerate(answers)}
     votes = [Counter(index[a] for a in map(normalise, row) if a in index) for row in given]
-    lengths = np.array([len(row) for row in votes])
-    filled = np.arange(max(1, lengths.max())) < lengths[:, None]
-    indices, counts = np.zeros((2, *filled.shape), np.int64)
-    indices[filled] = [answer for row in votes for answer in row]
-    counts[filled] = [count for row in votes for count in row.values()]
-    return indices, SCORES[counts.clip(max=len(SCORES) - 1)]
+    counts = padded([list(row.values()) for row in votes])
+    return padded([list(row) for row in votes]), SCORES[counts.clip(max=len(SCORES) - 1)]

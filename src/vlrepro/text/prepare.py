@@ -1,5 +1,6 @@
-"""The job that makes VQA's word list, its starting word vectors and its answer list."""
+"""The job that makes a task's lists of words, answers and arc labels, and its word vectors."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,16 @@ from vlrepro.datasets.glove import read_vectors
 from vlrepro.errors import InputError
 from vlrepro.files import write_json
 from vlrepro.text.answers import answer_list
+from vlrepro.text.trees import label_list, with_parses
 from vlrepro.text.words import word_list
 
 
-def prepare(out: Path, questions: Path, glove: Path, text: Text) -> None:
-    words = word_list(pd.read_parquet(questions / "train.parquet", columns=["question"]).question)
+def prepare(
+    out: Path, questions: Path, glove: Path, text: Text, parses: Sequence[Path] = ()
+) -> None:
+    train = pd.read_parquet(questions / "train.parquet", columns=["question_id", "question"])
+    train = with_parses(train, parses)
+    words = word_list(train)
     known = read_vectors(glove, text.glove_width, words)
     print(f"GloVe has {len(known):,} of {len(words):,} words; the others start at zero")
     zero = np.zeros(text.glove_width, np.float32)
@@ -30,4 +36,5 @@ def prepare(out: Path, questions: Path, glove: Path, text: Text) -> None:
         )
     write_json(out / "words.json", words)
     write_json(out / "answers.json", answers)
+    write_json(out / "labels.json", label_list(train) if parses else [])
     np.save(out / "vectors.npy", np.stack([known.get(word, zero) for word in words]))

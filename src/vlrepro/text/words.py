@@ -3,31 +3,36 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-# MCAN's rule. No token can be a special word, because each of those has a "#".
 SEPARATORS = str.maketrans("-/", "  ", ".,'!?\"()*#:;")
-SPECIAL = ["#padding", "#unknown"]
-UNKNOWN = SPECIAL.index("#unknown")
+SPECIAL = ["PADDING", "UNKNOWN"]  # no token has capitals
+UNKNOWN = SPECIAL.index("UNKNOWN")
 
 
-def tokenise(question: str) -> list[str]:
-    return question.lower().translate(SEPARATORS).split()
+def tokens_of(table: pd.DataFrame) -> Iterable[list[str]]:
+    """The parser's own tokens if the table has them, so that they are its nodes; else MCAN's."""
+    if "tokens" in table:
+        return ([token.lower() for token in tokens] for tokens in table.tokens)
+    return (question.lower().translate(SEPARATORS).split() for question in table.question)
 
 
-def word_list(questions: Iterable[str]) -> list[str]:
-    return SPECIAL + sorted({word for question in questions for word in tokenise(question)})
+def word_list(table: pd.DataFrame) -> list[str]:
+    return SPECIAL + sorted({word for tokens in tokens_of(table) for word in tokens})
 
 
-def encode(questions: Iterable[str], words: Sequence[str], max_words: int) -> NDArray[np.int64]:
-    """(questions, T), padded with zeros to the longest."""
+def encode(table: pd.DataFrame, words: Sequence[str], max_words: int) -> NDArray[np.int64]:
     index = {word: number for number, word in enumerate(words)}
+    rows = ([index.get(word, UNKNOWN) for word in row[:max_words]] for row in tokens_of(table))
     # Nothing but punctuation counts as one unknown word: attention needs something to attend to.
-    rows = [
-        [index.get(word, UNKNOWN) for word in tokenise(question)[:max_words]] or [UNKNOWN]
-        for question in questions
-    ]
+    return padded([row or [UNKNOWN] for row in rows])
+
+
+def padded(rows: Sequence[Sequence[int]]) -> NDArray[np.int64]:
+    """Filled up with zeros to the longest row."""
     lengths = np.array([len(row) for row in rows])
-    encoded = np.zeros((len(rows), lengths.max()), np.int64)
-    encoded[np.arange(lengths.max()) < lengths[:, None]] = [word for row in rows for word in row]
-    return encoded
+    filled = np.arange(max(1, lengths.max())) < lengths[:, None]
+    array = np.zeros(filled.shape, np.int64)
+    array[filled] = [value for row in rows for value in row]
+    return array

@@ -31,6 +31,8 @@ class Card(BaseModel):
     words: list[str]
     answers: list[str]
     features: dict[str, Any] | None  # the extractor's identity
+    labels: list[str] = []
+    parser: dict[str, Any] | None = None  # its identity, if the model reads trees
 
 
 def build_model(card: Card) -> nn.Module:

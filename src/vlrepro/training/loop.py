@@ -101,8 +101,8 @@ class Trainer(Generic[Batch]):
     def _validate(self, epoch: int, progress: Progress) -> dict[str, float]:
         self.model.eval()
         metrics = self.task.validate(self.model)
-        name, value = next(iter(metrics.items()))
-        progress.show(f"epoch {epoch + 1} of {self.config.epochs}, val {name} {value:.2f}")
+        first = [f"val {name} {value:.2f}" for name, value in metrics.items()][:1]
+        progress.show(", ".join([f"epoch {epoch + 1} of {self.config.epochs}", *first]))
         return {f"val/{name}": value for name, value in metrics.items()}
 
     def _save(self) -> None:

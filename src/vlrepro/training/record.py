@@ -17,10 +17,10 @@ class RunRecord(msgspec.Struct, kw_only=True):
     started: float  # seconds since 1970
     written: float = msgspec.field(default_factory=time.time)
     facts: dict[str, str | int]  # device, precision, library version, sizes
-    step: int
-    seconds: float
-    seconds_waiting: float
-    curve: list[dict[str, int | float]]
+    step: int = 0  # an ensemble takes none
+    seconds: float = 0.0
+    seconds_waiting: float = 0.0
+    curve: list[dict[str, int | float]] = []
 
 
 def read_record(folder: Path) -> RunRecord:

@@ -1,4 +1,4 @@
-"""The job that writes the demo as COCO's, VQA v2's and GloVe's archives."""
+"""The job that writes the demo as the archives of COCO, VQA v2, GloVe and a treebank."""
 
 import json
 import re
@@ -11,6 +11,7 @@ from vlrepro.config.data import SPLITS, ImageCounts
 from vlrepro.datasets.archives import write_archive
 from vlrepro.datasets.demo.questions import Asked, ask
 from vlrepro.datasets.demo.scenes import SHAPES, SIDE, THING_PIXELS, Thing, draw, make_scene
+from vlrepro.datasets.demo.treebank import treebank_files
 
 ANNOTATORS = 10
 GLOVE_WIDTHS = (50, 100, 200, 300)
@@ -20,7 +21,7 @@ Scenes = dict[int, list[Thing]]
 
 def generate(out: Path, images: ImageCounts, seed: int) -> None:
     scenes = _distinct_scenes(Random(f"scenes {seed}"))
-    instances, words = [], set()
+    instances, texts = [], set()
     for split in SPLITS:
         folder = f"{split}2014"
         chosen = dict(next(scenes) for _ in range(getattr(images, split)))
@@ -36,7 +37,7 @@ def generate(out: Path, images: ImageCounts, seed: int) -> None:
                 ids = {"image_id": image_id, "question_id": 1000 * image_id + number}
                 questions.append(ids | {"question": asked.question})
                 annotations.append(ids | _annotation(asked))
-                words.update(re.findall(r"\w+", asked.question.lower()))
+                texts.add(asked.question)
         write_archive(
             out / f"v2_Questions_{split.title()}_mscoco.zip",
             [_json(f"v2_OpenEnded_mscoco_{folder}_questions.json", {"questions": questions})],
@@ -46,6 +47,8 @@ def generate(out: Path, images: ImageCounts, seed: int) -> None:
             [_json(f"v2_mscoco_{folder}_annotations.json", {"annotations": annotations})],
         )
     write_archive(out / "annotations_trainval2014.zip", instances)
+    write_archive(out / "ud-english.zip", treebank_files(texts, seed))
+    words = set(re.findall(r"\w+|\?", " ".join(texts).lower()))
     write_archive(out / "glove.6B.zip", (_vectors(words, width, seed) for width in GLOVE_WIDTHS))
 
 

@@ -1,0 +1,205 @@
+"""The first half of the DAG: the jobs that make what training reads.
+
+Each method adds the jobs behind its result, so only what some experiment asks for is made.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from vlrepro.config.data import SPLITS, Source, Text
+from vlrepro.config.experiments import TaskName
+from vlrepro.config.features import BackboneGrid, DetectedRegions, SeededRegions
+from vlrepro.config.params import RESPLIT, Params
+from vlrepro.config.parser import PretrainedParser
+from vlrepro.errors import InputError
+from vlrepro.pipeline.job import Input, Job, Output
+from vlrepro.sources.manifest import MANIFEST
+
+DOWNLOADS = {"downloads": Path("downloads")}
+
+
+class Preparation:
+    def __init__(self, params: Params) -> None:
+        if unknown := params.sources.keys() - MANIFEST.keys():
+            raise InputError(
+                f"params.yaml: sources.{min(unknown)} is not a source. "
+                f"Use one of {', '.join(MANIFEST)}."
+            )
+        self.params, self.scale = params, params.section
+        self.jobs: dict[str, Job] = {}  # each after those that it reads
+
+    def add(self, id_: str, function: str, **parts: Any) -> Output:
+        self.jobs[id_] = Job(id_, f"vlrepro.{function}", **parts)
+        return Output(id_)
+
+    def data_source(self) -> str:
+        if self.params.scale == "demo":
+            return "generated scenes"
+        origin = "from a mirror" if self.params.mirror else "from the official addresses"
+        replaced = ", ".join(self.params.sources)
+        return f"VQA v2 {origin}" + (f" (replaced: {replaced})" if replaced else "")
+
+    def source(self, name: str) -> Source:
+        """A replaced address must still serve the official bytes, unless it brings a checksum."""
+        official = MANIFEST[name].source
+        if not (given := self.params.sources.get(name, official)):
+            raise InputError(
+                f"params.yaml: the {name} has no official address. Give it as a folder, "
+                f"as sources.{name}, or in a mirror."
+            )
+        return Source(
+            urls=given.urls, sha256=given.sha256 or (official.sha256 if official else None)
+        )
+
+    def archive(self, name: str) -> Output:
+        path, mirror = MANIFEST[name].path, self.params.mirror
+        if self.params.scale == "demo":
+            settings = {"images": self.scale.data.images, "seed": self.scale.data.seed}
+            job = self.add("raw/demo", "datasets.demo.archives:generate", settings=settings)
+        elif mirror and name not in self.params.sources:
+            job = self.add(
+                f"raw/archives/{name}",
+                "sources.download:from_mirror",
+                settings={"path": path, "mirror": mirror.rstrip("/")},
+                context=DOWNLOADS,
+            )
+        else:
+            job = self.add(
+                f"raw/archives/{name}",
+                "sources.download:from_source",
+                settings={"name": name, "path": path, "source": self.source(name)},
+                context=DOWNLOADS,
+            )
+        return job / Path(path).name
+
+    def questions(self, task: TaskName = "vqa") -> Output:
+        archives = {
+            f"{split}_{part}": self.archive(f"vqa-{split}-{part}")
+            for split in SPLITS
+            for part in ("questions", "annotations")
+        }
+        data = self.scale.data
+        vqa = self.add(
+            "tables/vqa", "datasets.vqa:tabulate", inputs=archives, settings={"data": data}
+        )
+        if task == "vqa":
+            return vqa
+        folder: Input = Path(self.scale.vqa_cp or "").expanduser()
+        if self.scale.vqa_cp == RESPLIT:
+            folder = self.add(
+                "tables/resplit",
+                "datasets.vqa_cp:resplit",
+                inputs={"vqa": vqa},
+                settings={"seed": data.seed},
+            )
+        return self.add(
+            "tables/vqa-cp",
+            "datasets.vqa_cp:tabulate",
+            inputs={"folder": folder, "vqa": vqa},
+            settings={"data": data},
+        )
+
+    def coco(self) -> Output:
+        annotations = {"annotations": self.archive("coco-annotations")}
+        return self.add("tables/coco", "datasets.coco:tabulate", inputs=annotations)
+
+    def images(self) -> dict[str, Input]:
+        """The checked list of images, and the two archives that hold them."""
+        params, tables = (
+            self.params,
+            {"questions": self.questions(), "coco": self.coco() / "images.parquet"},
+        )
+        archives: dict[str, Output]
+        has_archives = params.mirror or params.sources.keys() & {"coco-train", "coco-val"}
+        if params.scale == "sample" and not has_archives:
+            fetched = self.add(
+                "images/fetch",
+                "sources.photographs:fetch_photographs",
+                inputs=tables,
+                settings={"source": self.source("coco-photographs")},
+                context=DOWNLOADS,
+            )
+            archives = {split: fetched / f"{split}2014.zip" for split in SPLITS}
+        else:
+            archives = {split: self.archive(f"coco-{split}") for split in SPLITS}
+        checked = self.add("images/check", "datasets.images:check", inputs=tables | archives)
+        return {"images": checked / "images.parquet", **archives}
+
+    def parser(self) -> Output:
+        config = self.scale.parser
+        if isinstance(config, PretrainedParser):
+            return self.add(
+                "raw/parser", "parsing.download:download_parser", settings={"config": config}
+            )
+        treebank = (
+            Path(config.treebank).expanduser() if config.treebank else self.archive("treebank")
+        )
+        return self.add(
+            "parses/parser",
+            "parsing.train:train_parser",
+            inputs={"treebank": treebank},
+            settings={"config": config},
+            kind="train",
+        )
+
+    def parses(self) -> list[Input]:
+        """Of VQA's questions, which are VQA-CP's too."""
+        config, inputs = self.scale.parser, {"questions": self.questions(), "parser": self.parser()}
+        return [
+            self.add(
+                f"parses/shards/{shard}",
+                "parsing.questions:parse_questions",
+                inputs=inputs,
+                settings={"shard": shard, "shards": config.shards},
+                context={"batch_size": config.batch_size},
+                kind="extract",
+            )
+            for shard in range(config.shards)
+        ]
+
+    def text_settings(self, task: TaskName) -> Text:
+        """VQA-CP has only train and test, and its test may not even lend its answers."""
+        text = self.scale.text
+        return text if task == "vqa" else text.model_copy(update={"answers_from": "train"})
+
+    def text(self, task: TaskName, parsed: bool) -> Output:
+        return self.add(
+            f"text/{task}-parsed" if parsed else f"text/{task}",
+            "text.prepare:prepare",
+            inputs={
+                "questions": self.questions(task),
+                "glove": self.archive("glove"),
+                "parses": self.parses() if parsed else [],
+            },
+            settings={"text": self.text_settings(task)},
+        )
+
+    def weights(self, features: str, model: str) -> Input:
+        if model.startswith(("/", ".", "~")):
+            return Path(model).expanduser()
+        return self.add(
+            f"raw/weights/{features}", "sources.weights:download_weights", settings={"model": model}
+        )
+
+    def features(self, name: str) -> list[Input]:
+        config, inputs, function = self.scale.features[name], self.images(), "seeded:extract_seeded"
+        match config:
+            case DetectedRegions():
+                inputs["weights"] = self.weights(name, config.model)
+                function = "regions:extract_regions"
+            case BackboneGrid():
+                inputs["weights"] = self.weights(name, config.model)
+                function = "grids:extract_grids"
+            case SeededRegions():
+                inputs["objects"] = self.coco() / "objects.parquet"
+        shards = (
+            self.add(
+                f"features/{name}/{shard}",
+                f"features.{function}",
+                inputs=inputs,
+                settings={"config": config, "shard": shard, "shards": config.shards},
+                kind="extract",
+            )
+            for shard in range(config.shards)
+        )
+        return [shard / "shard.h5" for shard in shards]

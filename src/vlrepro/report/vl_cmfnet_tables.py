@@ -1,0 +1,109 @@
+"""The tables of the VL-CMFNet paper."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from vlrepro.config.models import VlCmfNetConfig
+from vlrepro.report import published
+from vlrepro.report.results import METRICS, Result, find_variant
+from vlrepro.report.table import Table
+from vlrepro.report.vqa_tables import HOW_TO_RUN, NOT_RUN, caveat, figure
+
+
+class Ablation(NamedTuple):
+    title: str
+    without_label: str
+    without: dict[str, Any]
+    with_label: str
+    with_: dict[str, Any]
+
+
+ABLATIONS = {
+    "dsa": Ablation(
+        "Dynamic self-attention in the vision encoder", "SA", {"dsa": False}, "DSA", {"dsa": True}
+    ),
+    "gates": Ablation(
+        "The gates α and β", "Without gates", {"gates": False}, "With gates", {"gates": True}
+    ),
+    "aggregation": Ablation(
+        "The aggregation module", "Without", {"aggregation_layers": 0}, "With", {}
+    ),
+}
+
+
+def all_tables(results: Sequence[Result]) -> list[Table]:
+    if not (base := headline_result(results, "vl-cmfnet")):
+        return []
+    ablations = (ablation(results, base, name) for name in ABLATIONS)
+    return [comparison(results), *ablations, depth(results, base)]
+
+
+def headline_result(results: Sequence[Result], paper: str) -> Result | None:
+    """The paper's first experiment in params.yaml on the kind of features that it published."""
+    return next((r for r in results if r.run.paper == paper and published.publication_of(r)), None)
+
+
+def comparison(results: Sequence[Result]) -> Table:
+    rows = []
+    for model, figures in published.TEST_SERVER.items():
+        result = headline_result(results, model.lower())
+        rows.append([model, *map(figure, figures), result.cell("accuracy") if result else ""])
+    header = [
+        "Model",
+        "Published test-dev",
+        "Published test-std",
+        f"Val at {results[0].run.scale} scale",
+    ]
+    note = (
+        "The published and the measured columns are of different splits and cannot be compared: "
+        "test scores come from VQA's server. Unverified published figures are blank."
+    )
+    return Table("vl-cmfnet-comparison", "VL-CMFNet beside other models", header, rows, note)
+
+
+def ablation(results: Sequence[Result], base: Result, name: str) -> Table:
+    part = ABLATIONS[name]
+    without, with_ = (find_variant(results, base, **c) for c in (part.without, part.with_))
+    if with_ is without:  # the headline experiment itself lacks the part
+        with_ = None
+    gains = [_gain(without, with_, metric) for metric in METRICS]
+    rows = [
+        [part.without_label, *_scores(without)],
+        [part.with_label, *_scores(with_)],
+        ["Gain", *gains, ""],
+        ["Published gain", *(figure(published.GAINS[name].get(m), "+") for m in METRICS), ""],
+    ]
+    note = caveat(base) + ("" if without and with_ else f" {HOW_TO_RUN}")
+    header = ["VL-CMFNet on val", *METRICS.values(), "n"]
+    return Table(f"vl-cmfnet-{name}", part.title, header, rows, note)
+
+
+def depth_sweep(results: Sequence[Result], base: Result) -> dict[int, Result | None]:
+    """The paper's depths, and any other at which all three stacks were trained alike."""
+    models = (r.run.model for r in results)
+    trained = {model.fusion_layers for model in models if isinstance(model, VlCmfNetConfig)}
+    sweep = {
+        n: find_variant(results, base, language_layers=n, vision_layers=n, fusion_layers=n)
+        for n in sorted({*published.DEPTHS, *trained})
+    }
+    return {n: result for n, result in sweep.items() if result or n in published.DEPTHS}
+
+
+def depth(results: Sequence[Result], base: Result) -> Table:
+    sweep = depth_sweep(results, base)
+    rows = [[str(layers), *_scores(result)] for layers, result in sweep.items()]
+    note = f"The paper finds {published.BEST_DEPTH} layers best. {caveat(base)}"
+    note += "" if all(sweep.values()) else f" {HOW_TO_RUN}"
+    header = ["Layers in each stack", *METRICS.values(), "n"]
+    return Table("vl-cmfnet-depth", "VL-CMFNet's depth", header, rows, note)
+
+
+def _scores(result: Result | None) -> list[str]:
+    if not result:
+        return [NOT_RUN, *[""] * (len(METRICS) - 1), "0"]
+    return [*map(result.cell, METRICS), str(len(result.seeds))]
+
+
+def _gain(without: Result | None, with_: Result | None, metric: str) -> str:
+    before, after = (result.mean(metric) if result else None for result in (without, with_))
+    return "" if before is None or after is None else f"{after - before:+.2f}"
