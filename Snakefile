@@ -2,7 +2,7 @@
 #
 # A job such as runs/mcan/0 fills results/<scale>/runs/mcan/0/ and logs to
 # logs/<scale>/runs/mcan/0.log. The report is reports/<scale>/. What each job
-# reads is in src/vlrepro/pipeline/plan.py; docs/pipeline.md says when one reruns.
+# reads is in src/vlrepro/plan/; docs/pipeline.md says when one reruns.
 
 import sys
 from pathlib import Path
@@ -22,6 +22,7 @@ include: "workflow/rules/sources.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/parsing.smk"
 include: "workflow/rules/features.smk"
+include: "workflow/rules/commonsense.smk"
 include: "workflow/rules/experiments.smk"
 include: "workflow/rules/targets.smk"
 

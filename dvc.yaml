@@ -3,8 +3,8 @@ metrics:
 plots:
   - reports/${scale}/curves:
       x: step
-      y: accuracy
-# `vlrepro sync` writes these stages from the plan in src/vlrepro/pipeline. Your own are kept.
+      y: score
+# `vlrepro sync` writes these stages from the plan in src/vlrepro/plan. Your own are kept.
 stages:
   raw:
     cmd: snakemake --cores all raw
@@ -13,30 +13,31 @@ stages:
       - src/vlrepro/datasets/archives.py
       - src/vlrepro/datasets/conllu.py
       - src/vlrepro/datasets/demo/archives.py
+      - src/vlrepro/datasets/demo/captions.py
       - src/vlrepro/datasets/demo/questions.py
       - src/vlrepro/datasets/demo/scenes.py
       - src/vlrepro/datasets/demo/treebank.py
+      - src/vlrepro/datasets/records.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
+      - src/vlrepro/metrics/__init__.py
+      - src/vlrepro/metrics/captions.py
+      - src/vlrepro/metrics/java.py
       - src/vlrepro/parsing/download.py
       - src/vlrepro/parsing/parser.py
-      - src/vlrepro/pipeline/plan.py
-      - src/vlrepro/pipeline/preparation.py
+      - src/vlrepro/plan
       - src/vlrepro/progress.py
       - src/vlrepro/sources/download.py
       - src/vlrepro/sources/fetch.py
       - src/vlrepro/sources/transfer.py
       - src/vlrepro/sources/weights.py
+      - src/vlrepro/tasks/caption_score.py
     params:
       - mirror
       - sources
-      - ${scale}.data
-      - ${scale}.features
-      - ${scale}.parser
       - ablations
       - variants
-      - ${scale}.experiments
-      - ${scale}.vqa_cp
+      - ${scale}
     outs:
       - results/${scale}/raw:
           persist: true
@@ -47,16 +48,17 @@ stages:
       - src/vlrepro/config
       - src/vlrepro/datasets/archives.py
       - src/vlrepro/datasets/coco.py
+      - src/vlrepro/datasets/karpathy.py
       - src/vlrepro/datasets/records.py
       - src/vlrepro/datasets/vqa.py
       - src/vlrepro/datasets/vqa_cp.py
       - src/vlrepro/datasets/vqa_records.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
-      - src/vlrepro/pipeline/plan.py
-      - src/vlrepro/pipeline/preparation.py
+      - src/vlrepro/plan
     params:
       - ${scale}.data
+      - ${scale}.captions
       - ablations
       - variants
       - ${scale}.experiments
@@ -75,8 +77,7 @@ stages:
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
       - src/vlrepro/parallel.py
-      - src/vlrepro/pipeline/plan.py
-      - src/vlrepro/pipeline/preparation.py
+      - src/vlrepro/plan
       - src/vlrepro/progress.py
       - src/vlrepro/sources/fetch.py
       - src/vlrepro/sources/photographs.py
@@ -84,6 +85,10 @@ stages:
     params:
       - mirror
       - sources
+      - ablations
+      - variants
+      - ${scale}.experiments
+      - ${scale}.vqa_cp
     outs:
       - results/${scale}/images:
           persist: true
@@ -101,8 +106,7 @@ stages:
       - src/vlrepro/parsing/parser.py
       - src/vlrepro/parsing/questions.py
       - src/vlrepro/parsing/train.py
-      - src/vlrepro/pipeline/plan.py
-      - src/vlrepro/pipeline/preparation.py
+      - src/vlrepro/plan
       - src/vlrepro/progress.py
       - src/vlrepro/text/trees.py
       - src/vlrepro/text/words.py
@@ -127,14 +131,16 @@ stages:
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
       - src/vlrepro/metrics/vqa.py
-      - src/vlrepro/pipeline/plan.py
-      - src/vlrepro/pipeline/preparation.py
+      - src/vlrepro/nn/inputs.py
+      - src/vlrepro/plan
       - src/vlrepro/text/answers.py
+      - src/vlrepro/text/captions.py
       - src/vlrepro/text/prepare.py
       - src/vlrepro/text/trees.py
       - src/vlrepro/text/words.py
     params:
       - ${scale}.text
+      - ${scale}.captions
       - ablations
       - variants
       - ${scale}.experiments
@@ -162,8 +168,7 @@ stages:
       - src/vlrepro/features/store.py
       - src/vlrepro/files.py
       - src/vlrepro/parallel.py
-      - src/vlrepro/pipeline/plan.py
-      - src/vlrepro/pipeline/preparation.py
+      - src/vlrepro/plan
       - src/vlrepro/progress.py
     params:
       - ${scale}.features
@@ -174,9 +179,55 @@ stages:
     outs:
       - results/${scale}/features:
           persist: true
+  commonsense:
+    cmd: snakemake --cores all commonsense
+    deps:
+      - results/${scale}/features
+      - results/${scale}/images
+      - results/${scale}/raw
+      - results/${scale}/tables
+      - src/vlrepro/commonsense/backbone.py
+      - src/vlrepro/commonsense/confounders.py
+      - src/vlrepro/commonsense/extraction.py
+      - src/vlrepro/commonsense/objects.py
+      - src/vlrepro/commonsense/training.py
+      - src/vlrepro/config
+      - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/coco.py
+      - src/vlrepro/datasets/images.py
+      - src/vlrepro/datasets/records.py
+      - src/vlrepro/devices.py
+      - src/vlrepro/errors.py
+      - src/vlrepro/features/extraction.py
+      - src/vlrepro/features/pooling.py
+      - src/vlrepro/features/pretrained.py
+      - src/vlrepro/features/store.py
+      - src/vlrepro/files.py
+      - src/vlrepro/models/vc_rcnn.py
+      - src/vlrepro/parallel.py
+      - src/vlrepro/plan
+      - src/vlrepro/progress.py
+      - src/vlrepro/training/__init__.py
+      - src/vlrepro/training/loop.py
+      - src/vlrepro/training/optimiser.py
+      - src/vlrepro/training/record.py
+      - src/vlrepro/training/resume.py
+      - src/vlrepro/training/run.py
+      - src/vlrepro/training/task.py
+    params:
+      - ${scale}.commonsense
+      - ${scale}.features
+      - ablations
+      - variants
+      - ${scale}.experiments
+      - ${scale}.vqa_cp
+    outs:
+      - results/${scale}/commonsense:
+          persist: true
   runs:
     cmd: snakemake --cores all runs
     deps:
+      - results/${scale}/commonsense
       - results/${scale}/features
       - results/${scale}/parses
       - results/${scale}/tables
@@ -187,25 +238,32 @@ stages:
       - src/vlrepro/features/bank.py
       - src/vlrepro/features/store.py
       - src/vlrepro/files.py
+      - src/vlrepro/metrics/cider.py
       - src/vlrepro/metrics/vqa.py
       - src/vlrepro/models/__init__.py
+      - src/vlrepro/models/acg.py
       - src/vlrepro/models/blind.py
+      - src/vlrepro/models/blind_captioner.py
       - src/vlrepro/models/ca_gen.py
       - src/vlrepro/models/mcan.py
       - src/vlrepro/models/vl_cmfnet.py
       - src/vlrepro/nn/attention.py
       - src/vlrepro/nn/blocks.py
+      - src/vlrepro/nn/decoder.py
       - src/vlrepro/nn/inputs.py
       - src/vlrepro/nn/recurrent.py
       - src/vlrepro/nn/routing.py
+      - src/vlrepro/nn/search.py
       - src/vlrepro/nn/spatial.py
       - src/vlrepro/parallel.py
-      - src/vlrepro/pipeline/plan.py
-      - src/vlrepro/pipeline/preparation.py
+      - src/vlrepro/plan
       - src/vlrepro/progress.py
+      - src/vlrepro/tasks/caption_run.py
+      - src/vlrepro/tasks/captioning.py
       - src/vlrepro/tasks/vqa.py
       - src/vlrepro/tasks/vqa_run.py
       - src/vlrepro/text/answers.py
+      - src/vlrepro/text/captions.py
       - src/vlrepro/text/trees.py
       - src/vlrepro/text/words.py
       - src/vlrepro/training/__init__.py
@@ -214,6 +272,7 @@ stages:
       - src/vlrepro/training/optimiser.py
       - src/vlrepro/training/record.py
       - src/vlrepro/training/resume.py
+      - src/vlrepro/training/run.py
       - src/vlrepro/training/task.py
     params:
       - seeds
@@ -247,8 +306,7 @@ stages:
       - src/vlrepro/nn/recurrent.py
       - src/vlrepro/nn/spatial.py
       - src/vlrepro/parallel.py
-      - src/vlrepro/pipeline/plan.py
-      - src/vlrepro/pipeline/preparation.py
+      - src/vlrepro/plan
       - src/vlrepro/tasks/vqa.py
       - src/vlrepro/tasks/vqa_ensemble.py
       - src/vlrepro/text/answers.py
@@ -269,10 +327,58 @@ stages:
     outs:
       - results/${scale}/ensembles:
           persist: true
+  predictions:
+    cmd: snakemake --cores all predictions
+    deps:
+      - results/${scale}/commonsense
+      - results/${scale}/features
+      - results/${scale}/runs
+      - results/${scale}/tables
+      - src/vlrepro/config
+      - src/vlrepro/devices.py
+      - src/vlrepro/errors.py
+      - src/vlrepro/features/bank.py
+      - src/vlrepro/features/store.py
+      - src/vlrepro/files.py
+      - src/vlrepro/metrics/cider.py
+      - src/vlrepro/models/__init__.py
+      - src/vlrepro/models/acg.py
+      - src/vlrepro/models/blind_captioner.py
+      - src/vlrepro/nn/attention.py
+      - src/vlrepro/nn/blocks.py
+      - src/vlrepro/nn/decoder.py
+      - src/vlrepro/nn/inputs.py
+      - src/vlrepro/nn/search.py
+      - src/vlrepro/parallel.py
+      - src/vlrepro/plan
+      - src/vlrepro/progress.py
+      - src/vlrepro/tasks/caption_run.py
+      - src/vlrepro/tasks/captioning.py
+      - src/vlrepro/text/captions.py
+      - src/vlrepro/text/words.py
+      - src/vlrepro/training/__init__.py
+      - src/vlrepro/training/checkpoint.py
+      - src/vlrepro/training/loop.py
+      - src/vlrepro/training/optimiser.py
+      - src/vlrepro/training/record.py
+      - src/vlrepro/training/resume.py
+      - src/vlrepro/training/run.py
+      - src/vlrepro/training/task.py
+    params:
+      - seeds
+      - ${scale}.captions
+      - ablations
+      - variants
+      - ${scale}.experiments
+      - ${scale}.vqa_cp
+    outs:
+      - results/${scale}/predictions:
+          persist: true
   scores:
     cmd: snakemake --cores all scores
     deps:
       - results/${scale}/ensembles
+      - results/${scale}/predictions
       - results/${scale}/runs
       - results/${scale}/tables
       - src/vlrepro/config
@@ -281,13 +387,17 @@ stages:
       - src/vlrepro/datasets/vqa_records.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
+      - src/vlrepro/metrics/__init__.py
+      - src/vlrepro/metrics/captions.py
+      - src/vlrepro/metrics/java.py
       - src/vlrepro/metrics/relational.py
       - src/vlrepro/metrics/vqa.py
-      - src/vlrepro/pipeline/plan.py
-      - src/vlrepro/pipeline/preparation.py
+      - src/vlrepro/plan
+      - src/vlrepro/tasks/caption_score.py
       - src/vlrepro/tasks/vqa_score.py
     params:
       - seeds
+      - ${scale}.captions
       - ablations
       - variants
       - ${scale}.experiments
@@ -298,10 +408,12 @@ stages:
   report:
     cmd: snakemake --cores all report
     deps:
+      - results/${scale}/commonsense
       - results/${scale}/ensembles
       - results/${scale}/features
       - results/${scale}/images
       - results/${scale}/parses
+      - results/${scale}/predictions
       - results/${scale}/raw
       - results/${scale}/runs
       - results/${scale}/scores

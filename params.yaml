@@ -16,6 +16,9 @@ sources: {}
 variants:
   ca-gen-cp: {base: ca-gen, task: vqa-cp, ablation: false}
   blind-cp: {base: blind, task: vqa-cp, ablation: false}
+  ted: {base: ted-acg, model: {fusion: none}, ablation: false}
+  ted-vc: {base: ted-acg, model: {fusion: once}}
+  ted-fvc: {base: ted-acg, model: {fusion: every-layer}}
   ca-gen-0-layers: {base: ca-gen, model: {layers: 0}}
   ca-gen-1-layer: {base: ca-gen, model: {layers: 1}}
   ca-gen-gru: {base: ca-gen, model: {question_encoder: gru}}
@@ -33,7 +36,7 @@ variants:
   depth_10: {base: vl-cmfnet, model: {language_layers: 10, vision_layers: 10, fusion_layers: 10}}
   depth_12: {base: vl-cmfnet, model: {language_layers: 12, vision_layers: 12, fusion_layers: 12}}
 
-# Drawn scenes. Needs no network and no GPU.
+# Drawn scenes. Needs no network, GPU or Java.
 demo:
   data:
     images: {train: 3000, val: 500}
@@ -41,9 +44,17 @@ demo:
   vqa_cp: resplit
   text: {glove_width: 50, min_answer_count: 2, answers_from: train}
   parser: {kind: trained, steps: 200}
+  captions:
+    min_word_count: 1
+    scoring: {tokenizer: whitespace, meteor: false}
   features:
     regions: {extractor: seeded-regions, width: 64}
     grid: {extractor: seeded-grid, width: 64, cells: 4}
+  commonsense:
+    backbone: {model: null, short_side: 64, long_side: 64}
+    model: {frozen: true, pyramid_width: 8, width: 64}
+    training: {epochs: 1, batch_size: 32, rate: 3.0e-3}
+    batch_size: 64
   experiments:
     vl-cmfnet:
       features: grid
@@ -110,6 +121,29 @@ demo:
     blind:
       model: {name: blind, width: 48, dropout: 0.0}
       training: {epochs: 5, rate: 1.0e-3, warmup: [0.5], decay: [0.25]}
+    ted-acg:
+      task: captioning
+      features: regions
+      model:
+        name: acg
+        width: 48
+        heads: 4
+        ff_width: 96
+        encoder_layers: 2
+        decoder_layers: 1
+        dropout: 0.0
+        feature_dropout: 0.0
+      training: {epochs: 4, batch_size: 20, rate: 3.0e-3, decay: [0.25]}
+      scheduled_sampling: {every: 3}
+      self_critical:
+        training: {epochs: 1, batch_size: 20, rate: 2.0e-4}
+    blind-captioner:
+      task: captioning
+      model:
+        {name: blind-captioner, width: 48, heads: 4, ff_width: 96, decoder_layers: 1, dropout: 0.0}
+      training: {epochs: 4, batch_size: 20, rate: 3.0e-3, decay: [0.25]}
+      self_critical:
+        training: {epochs: 1, batch_size: 20, rate: 2.0e-4}
   ensembles:
     ca-gen: {implicit: ca-gen-implicit, spatial: ca-gen-spatial, weight: 0.5}
   resources:
@@ -125,6 +159,9 @@ sample:
   vqa_cp: resplit
   text: {glove_width: 50, min_answer_count: 2, answers_from: train}
   parser: {kind: pretrained, shards: 2}
+  captions:
+    images: {train: 2000, val: 250, test: 250}
+    min_word_count: 4
   features:
     regions:
       extractor: detr
@@ -132,8 +169,12 @@ sample:
       regions: 36
       short_side: 320
       long_side: 544
-      shards: 4
+      shards: 2
     grid: {extractor: timm, model: timm/resnext50_32x4d.a1h_in1k, cells: 8, side: 256, shards: 2}
+  commonsense:
+    backbone: {model: timm/resnet18.a1_in1k, short_side: 256, long_side: 320}
+    model: {frozen: true, pyramid_width: 32, width: 1024}
+    training: {epochs: 2, batch_size: 8, rate: 5.0e-4, decay: [0.25]}
   experiments:
     vl-cmfnet:
       features: grid
@@ -194,6 +235,18 @@ sample:
     blind:
       model: {name: blind, width: 64}
       training: {epochs: 8, rate: 1.0e-3, warmup: [0.5], decay: [0.25]}
+    ted-acg:
+      task: captioning
+      features: regions
+      model: {name: acg, width: 128, heads: 4, ff_width: 256, encoder_layers: 2, decoder_layers: 2}
+      training: {epochs: 10, batch_size: 10, rate: 1.0e-3, ramp_steps: 100, decay: [0.5, 0.25, 0.1]}
+      scheduled_sampling: {}
+      self_critical:
+        training: {epochs: 3, batch_size: 10, rate: 1.0e-4}
+    blind-captioner:
+      task: captioning
+      model: {name: blind-captioner, width: 128, heads: 4, ff_width: 256, decoder_layers: 2}
+      training: {epochs: 3, batch_size: 10, rate: 1.0e-3, ramp_steps: 100, decay: [0.25]}
   ensembles:
     ca-gen: {implicit: ca-gen-implicit, spatial: ca-gen-spatial, weight: 0.5}
   resources:
@@ -201,7 +254,7 @@ sample:
     extract: {threads: 1, mem_mb: 4000}
     train: {threads: 1, mem_mb: 4000}
 
-# All of VQA v2, with the papers' sizes and schedules. Needs a GPU.
+# The full datasets, with the papers' sizes and schedules. Needs a GPU.
 paper:
   data:
     images: null
@@ -209,6 +262,7 @@ paper:
   vqa_cp: null
   text: {glove_width: 300, min_answer_count: 9, answers_from: train+val}
   parser: {kind: pretrained, shards: 8}
+  captions: {images: null, min_word_count: 6, beam: 3}
   features:
     regions:
       extractor: detr
@@ -224,6 +278,18 @@ paper:
       side: 512
       shards: 16
       batch_size: 32
+  commonsense:
+    backbone: {model: timm/resnet101.tv_in1k, short_side: 800, long_side: 1333}
+    model: {frozen: false, pyramid_width: 256, width: 1024}
+    training:
+      epochs: 17
+      batch_size: 8
+      rate: 5.0e-4
+      decay: [0.1, 0.1, 0.1, 0.01, 0.01, 0.01]
+      ramp_steps: 500
+      ramp_from: 0.3333
+      optimiser: sgd
+      weight_decay: 1.0e-4
   experiments:
     vl-cmfnet:
       features: grid
@@ -286,6 +352,18 @@ paper:
     blind:
       model: {name: blind, width: 512}
       training: {epochs: 13, rate: 1.0e-4, warmup: [0.25, 0.5, 0.75], decay: [0.2, 0.2, 0.04]}
+    ted-acg:
+      task: captioning
+      features: regions
+      model: {name: acg, width: 512, heads: 8, ff_width: 2048, encoder_layers: 3, decoder_layers: 3}
+      training: {epochs: 15, batch_size: 10, rate: 3.0e-4, betas: [0.9, 0.999], epsilon: 1.0e-6}
+      scheduled_sampling: {rise: 0.05, every: 5}
+      self_critical:
+        training: {epochs: 15, batch_size: 10, rate: 1.0e-5, betas: [0.9, 0.999], epsilon: 1.0e-6}
+    blind-captioner:
+      task: captioning
+      model: {name: blind-captioner, width: 512, heads: 8, ff_width: 2048, decoder_layers: 3}
+      training: {epochs: 1, batch_size: 10, rate: 3.0e-4, betas: [0.9, 0.999], epsilon: 1.0e-6}
   ensembles:
     ca-gen: {implicit: ca-gen-implicit, spatial: ca-gen-spatial, weight: 0.5}
   resources:

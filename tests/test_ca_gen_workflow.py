@@ -1,6 +1,5 @@
 """CA-GEN from the demo's archives to its tables, through the real tools."""
 
-import csv
 import json
 import shutil
 
@@ -58,18 +57,13 @@ def copy(done, tmp_path):
     return Workspace(shutil.copytree(done.root, tmp_path / "work", symlinks=True))
 
 
-def table(workspace, name):
-    with (workspace.root / f"reports/demo/tables/{name}.csv").open() as file:
-        return list(csv.DictReader(file))
-
-
 def member(workspace, graph):
     """A trained model, and the val questions as it reads them."""
     results = workspace.root / "results/demo"
     model, card = load_checkpoint(results / "runs" / graph / "0")
     shards = sorted(results.glob("parses/shards/*"))
     val = with_parses(pd.read_parquet(results / "tables/vqa/val.parquet"), shards)
-    store = FeatureStore([results / "features/regions/0/shard.h5"])
+    store = FeatureStore([results / "features/regions/vqa-0/shard.h5"])
     return model, Questions(val, card, FeatureBank(store, torch.device("cpu"), resident=True))
 
 
@@ -78,13 +72,13 @@ def test_the_papers_tables_hold_the_right_runs(done):
     scores = {name: f"{value:.2f}" for name, value in done.accuracy().items()}
     rows = [
         [row[column] for column in ("Implicit", "Spatial", "Both")]
-        for row in table(done, "ca-gen-ablation")
+        for row in done.table("ca-gen-ablation")
     ]
     assert rows[0] == [scores["flat-implicit"], scores["flat-spatial"], scores["flat"]]
     assert rows[2] == [scores["implicit"], scores["spatial"], scores["both"]]
     assert rows[1] == rows[3] == ["not run"] * 3
-    assert table(done, "ca-gen-vqa-cp")[0]["Both"] == scores["cp"]
-    assert table(done, "ca-gen-comparison")[-1]["Val at demo scale"] == scores["both"]
+    assert done.table("ca-gen-vqa-cp")[0]["Both"] == scores["cp"]
+    assert done.table("ca-gen-comparison")[-1]["Val at demo scale"] == scores["both"]
 
     overall = {r["experiment"]: r for r in done.results() if r["metric"] == "accuracy"}
     assert [overall["cp"][key] for key in ("paper", "task", "split", "published")] == [
@@ -110,7 +104,7 @@ def test_relational_questions_have_their_own_column(done):
     val = pd.read_parquet(results / "tables/vqa/val.parquet")
     ids = val.question_id[val.question_type.isin(["is the", "which color is nearest"])]
     each = json.loads((results / "scores/both/0/scores.json").read_text())["perQuestion"]
-    (row,) = (row for row in table(done, "vqa-val") if row["Experiment"] == "both")
+    (row,) = (row for row in done.table("vqa-val") if row["Experiment"] == "both")
     expected = sum(each[str(id_)] for id_ in ids) / len(ids)
     assert float(row["Relational"]) == pytest.approx(expected, abs=0.006)
 
@@ -147,7 +141,7 @@ def test_vqa_cp_waits_for_its_folder_and_then_reads_it(copy, tmp_path):
     output = copy.snakemake()
     assert jobs_in(output) == {"report"}
     assert "Waiting for VQA-CP v2" in output
-    assert table(copy, "ca-gen-vqa-cp")[0]["Both"] == "not run"
+    assert copy.table("ca-gen-vqa-cp")[0]["Both"] == "not run"
 
     copy.set({"demo.vqa_cp": str(folder)})
     assert jobs_in(copy.snakemake()) == {"tables/vqa-cp", "report"}  # the same questions as before

@@ -11,7 +11,7 @@ from vlrepro.config.load import load_params
 from vlrepro.pipeline import code
 from vlrepro.pipeline.gpus import take_gpu
 from vlrepro.pipeline.hashes import Hashes
-from vlrepro.pipeline.plan import Plan
+from vlrepro.plan.dag import Plan
 
 BASE = 'def f(x=None):\n    return f"{x:>3}" + g([1], "a")\n'
 JOBS = Plan(load_params(REPOSITORY / "params.yaml")).jobs
@@ -48,7 +48,9 @@ def test_any_change_of_meaning_is(old, new):
     assert canonical(BASE.replace(old, new)) != canonical(BASE)
 
 
-@pytest.mark.parametrize("id_", ["tables/vqa", "runs/ca-gen-spatial/0", "scores/mcan/0"])
+@pytest.mark.parametrize(
+    "id_", ["tables/vqa", "runs/ca-gen-spatial/0", "runs/ted-acg-scst/0", "scores/mcan/0"]
+)
 def test_a_key_covers_what_python_really_imports_and_no_job_needs_a_workflow_tool(id_):
     job = JOBS[id_]
     script = f"import sys, {', '.join([job.module, *job.also_uses])}; print(*sys.modules)"

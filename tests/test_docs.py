@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from workspaces import REPOSITORY, jobs_in
 
 from vlrepro.config.load import known_keys, load_params
-from vlrepro.pipeline.plan import Plan
+from vlrepro.plan.dag import Plan
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 

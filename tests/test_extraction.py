@@ -88,7 +88,7 @@ def run(tmp_path):
         """Each image's stored arrays, by id."""
         function = extract_regions if config.extractor == "detr" else extract_grids
         share = {"images": tmp_path / "list", "shards": shards}
-        share |= dict.fromkeys(["train", "val"], tmp_path / "all.zip")
+        share["archives"] = [tmp_path / "all.zip"]
         folders = [tmp_path / f"{shard} of {shards}" for shard in range(shards)]
         for shard, folder in enumerate(folders):
             function(folder, config, weights, Machine(threads=1, mem_mb=1), shard=shard, **share)

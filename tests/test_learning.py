@@ -32,6 +32,10 @@ def test_in_the_demo_every_model_beats_the_blind_one_by_15_points(tmp_path):
     for name in ("vl-cmfnet", "mcan", "mcan_grid", "ca-gen-implicit", "ca-gen-spatial", "ca-gen"):
         assert scores[name] >= scores["blind"] + 15, name
     assert scores["ca-gen-cp"] >= scores["blind-cp"] + 15
+    cider = demo.scores("cider")
+    print(cider)
+    blind = max(cider["blind-captioner"], cider["blind-captioner-scst"])
+    assert min(cider["ted-acg"], cider["ted-acg-scst"]) >= 2 * blind > 0
     peaks = re.findall(r"peak (\d+) of (\d+) MB", output)
     assert len(peaks) == len(jobs_in(output)) > 30
     assert all(int(peak) <= int(declared) for peak, declared in peaks)

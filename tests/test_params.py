@@ -4,7 +4,7 @@ from workspaces import REPOSITORY
 from vlrepro import InputError
 from vlrepro.config.load import load_params
 from vlrepro.config.models import CaGenConfig, VlCmfNetConfig
-from vlrepro.pipeline.plan import Plan
+from vlrepro.plan.dag import Plan
 from vlrepro.report.published import CA_GEN_TRAINING, PUBLICATIONS
 from vlrepro.training.optimiser import rates
 

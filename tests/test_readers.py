@@ -136,9 +136,26 @@ def test_all_unreadable_images_are_named_at_once(raw):
     members |= {cut: members[cut][:-200], page: b"<html>"}
     del members[gone]
     write_archive(raw / "val2014.zip", members.items())
+    tables = [raw / "train.parquet", raw / "val.parquet"]
     archives, machine = (raw / "train2014.zip", raw / "val2014.zip"), Machine(threads=2, mem_mb=1)
     with pytest.raises(InputError, match=f"3 image.*{gone}.*missing.*{cut}.*trunc.*{page}.*not an"):
-        images.check(raw, raw, raw / "images.parquet", *archives, machine)
+        images.check(raw, tables, raw / "images.parquet", archives, [], machine)
+
+
+def test_only_images_that_no_earlier_dataset_has_are_new(raw):
+    tabulate(raw)
+    coco.tabulate(raw, raw / "annotations_trainval2014.zip")
+    tables, archives = (
+        [raw / name.format(s) for s in ("train", "val")] for name in ("{}.parquet", "{}2014.zip")
+    )
+    (out := raw / "out").mkdir()
+    images.check(
+        out, tables, raw / "images.parquet", archives, tables[:1], Machine(threads=1, mem_mb=1)
+    )
+    assert len(pd.read_parquet(out / "images.parquet")) == 32
+    assert set(pd.read_parquet(out / "new.parquet").image_id) == set(
+        pd.read_parquet(tables[1]).image_id
+    )
 
 
 def test_val_adds_no_word_and_no_answer_unless_asked(raw):

@@ -5,7 +5,7 @@ import pytest
 from workspaces import REPOSITORY
 
 from vlrepro.config.load import load_params
-from vlrepro.pipeline.plan import Plan
+from vlrepro.plan.dag import Plan
 from vlrepro.report import build, published, table, vl_cmfnet_tables, vqa_tables
 from vlrepro.report.results import Measured, by_experiment
 

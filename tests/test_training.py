@@ -37,7 +37,7 @@ def results(finished_once):
 
 def store_of(results, name):
     features = EXPERIMENTS[name].get("features")
-    return FeatureStore([results / f"features/{features}/0/shard.h5"]) if features else None
+    return FeatureStore([results / f"features/{features}/vqa-0/shard.h5"]) if features else None
 
 
 def trained(results, name, device="cpu", resident=None):
@@ -56,7 +56,7 @@ def train(results, out, seed=0, **settings):
         out,
         results / "tables/vqa",
         results / "text/vqa",
-        [results / "features/regions/0/shard.h5"],
+        [results / "features/regions/vqa-0/shard.h5"],
         [],
         "vqa",
         Experiment.model_validate(EXPERIMENTS["mcan"]).model,  # with dropout

@@ -214,7 +214,7 @@ def test_bad_data_in_a_mirror_is_named_before_any_training(demo_archives, tmp_pa
     list_checksums(mirror)
     workspace.run("vlrepro", "redo", "raw/archives/coco-val")
     assert not any(job.startswith(("raw", "tables")) for job in jobs_in(workspace.snakemake()))
-    assert "VQA v2 from a mirror" in (workspace.root / "reports/sample/README.md").read_text()
+    assert "real data from a mirror" in (workspace.root / "reports/sample/README.md").read_text()
     workspace.assert_both_idle()
 
 

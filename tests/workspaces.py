@@ -109,9 +109,16 @@ class Workspace:
         with (self.root / "reports" / scale / "results.csv").open() as file:
             return list(csv.DictReader(file))
 
-    def accuracy(self, scale="demo"):
+    def scores(self, metric, scale="demo"):
         rows = self.results(scale)
-        return {r["experiment"]: float(r["value"]) for r in rows if r["metric"] == "accuracy"}
+        return {r["experiment"]: float(r["value"]) for r in rows if r["metric"] == metric}
+
+    def accuracy(self, scale="demo"):
+        return self.scores("accuracy", scale)
+
+    def table(self, name):
+        with (self.root / f"reports/demo/tables/{name}.csv").open() as file:
+            return list(csv.DictReader(file))
 
     def mlflow(self):
         return MlflowClient(f"sqlite:///{self.root / 'mlflow.db'}")

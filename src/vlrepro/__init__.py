@@ -18,6 +18,7 @@ _API = {
     "redo": "workspace",
     "keep": "workspace",
     "score_vqa": "tasks.vqa_score",
+    "score_captions": "tasks.caption_score",
     "load_checkpoint": "training.checkpoint",
     "FeatureStore": "features.store",
 }

@@ -52,6 +52,38 @@ def vqa(
         print(f"{kind:<10}{value:>7.2f}")
 
 
+@score.command()
+def captions(
+    predictions: Annotated[Path, typer.Option(help="A JSON list of image_id and caption.")],
+    references: Annotated[Path, typer.Option(help="Captions in COCO's JSON format.")],
+    subset: Annotated[bool, typer.Option("--subset", help="Allow uncaptioned images.")] = False,
+    tokenizer: Annotated[str, typer.Option(help="ptb, which needs Java, or whitespace.")] = "ptb",
+    meteor: Annotated[bool, typer.Option(help="METEOR needs Java.")] = True,
+    spice_jars: Annotated[
+        Path | None, typer.Option(help="Add SPICE, with this folder of CoreNLP 3.6.0.")
+    ] = None,
+    spice_java: Annotated[str, typer.Option(help="The Java 8 program for SPICE.")] = "java",
+    as_json: Annotated[bool, typer.Option("--json", help="Print unscaled scores as JSON.")] = False,
+) -> None:
+    """BLEU, METEOR, ROUGE-L, CIDEr and SPICE, as pycocoevalcap computes them."""
+    scores = vlrepro.score_captions(
+        predictions,
+        references,
+        subset=subset,
+        tokenizer=tokenizer,
+        meteor=meteor,
+        spice_jars=spice_jars,
+        spice_java=spice_java,
+    )
+    if as_json:
+        print(json.dumps(scores, indent=1))
+        return
+    print(f"{'images':<13}{scores.pop('n'):>7,}")
+    bleu = {f"bleu_{order}": value for order, value in enumerate(scores.pop("bleu"), 1)}
+    for name, value in (bleu | scores).items():
+        print(f"{name:<13}{'not computed' if value is None else format(100 * value, '7.2f')}")
+
+
 @app.command()
 def sync() -> None:
     """Bring DVC and MLflow up to date with the files, as after `dvc pull`."""

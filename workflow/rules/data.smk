@@ -21,11 +21,11 @@ rule tabulate:
 rule check_images:
     """Make sure that every image in use is there and can be decoded."""
     input:
-        jobs.needs("images/check"),
+        jobs.needs("images/check/{dataset}"),
     output:
-        touch(jobs.marker("images/check")),
+        touch(jobs.marker("images/check/{dataset}")),
     log:
-        jobs.log("images/check"),
+        jobs.log("images/check/{dataset}"),
     conda:
         "../envs/vlrepro.yaml"
     threads: jobs.resources.prepare.threads
@@ -33,7 +33,7 @@ rule check_images:
         mem_mb=jobs.resources.prepare.mem_mb,
         gpu=0,
     params:
-        job="images/check",
+        job="images/check/{dataset}",
     shell:
         RUN_JOB
 

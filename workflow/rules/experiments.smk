@@ -38,6 +38,44 @@ rule ensemble:
         RUN_JOB
 
 
+rule predict:
+    """Run one trained model over its test split."""
+    input:
+        jobs.needs("predictions/{experiment}/{seed}"),
+    output:
+        touch(jobs.marker("predictions/{experiment}/{seed}")),
+    log:
+        jobs.log("predictions/{experiment}/{seed}"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.train.threads
+    resources:
+        mem_mb=jobs.resources.train.mem_mb,
+        gpu=jobs.gpus_each,
+    params:
+        job="predictions/{experiment}/{seed}",
+    shell:
+        RUN_JOB
+
+
+rule check_scorer:
+    """Make sure that the caption scorer, and any Java that it needs, works."""
+    output:
+        touch(jobs.marker("raw/scorer")),
+    log:
+        jobs.log("raw/scorer"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="raw/scorer",
+    shell:
+        RUN_JOB
+
+
 rule score:
     """Score one run's predictions with the official metric."""
     input:

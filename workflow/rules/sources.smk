@@ -35,11 +35,11 @@ rule download:
 
 
 rule download_weights:
-    """Fetch the pretrained model of one set of features."""
+    """Fetch one pretrained model."""
     output:
-        touch(jobs.marker("raw/weights/{features}")),
+        touch(jobs.marker("raw/weights/{model}")),
     log:
-        jobs.log("raw/weights/{features}"),
+        jobs.log("raw/weights/{model}"),
     conda:
         "../envs/vlrepro.yaml"
     threads: jobs.resources.prepare.threads
@@ -47,7 +47,7 @@ rule download_weights:
         mem_mb=jobs.resources.prepare.mem_mb,
         gpu=0,
     params:
-        job="raw/weights/{features}",
+        job="raw/weights/{model}",
     shell:
         RUN_JOB
 
@@ -55,11 +55,11 @@ rule download_weights:
 rule download_photographs:
     """Fetch only the images of the sample."""
     input:
-        jobs.needs("images/fetch"),
+        jobs.needs("images/fetch/{dataset}"),
     output:
-        touch(jobs.marker("images/fetch")),
+        touch(jobs.marker("images/fetch/{dataset}")),
     log:
-        jobs.log("images/fetch"),
+        jobs.log("images/fetch/{dataset}"),
     conda:
         "../envs/vlrepro.yaml"
     threads: jobs.resources.prepare.threads
@@ -67,6 +67,6 @@ rule download_photographs:
         mem_mb=jobs.resources.prepare.mem_mb,
         gpu=0,
     params:
-        job="images/fetch",
+        job="images/fetch/{dataset}",
     shell:
         RUN_JOB

@@ -2,15 +2,16 @@
 for paper, models in {
     "vl-cmfnet": ["vl-cmfnet", "mcan", "blind"],
     "ca-gen": ["ca-gen", "blind"],
+    "acg": ["acg", "blind-captioner"],
     "mcan": ["mcan", "blind"],
-    "blind": ["blind"],
+    "blind": ["blind", "blind-captioner"],
 }.items():
 
     rule:
         name:
             paper
         input:
-            jobs.papers(*models),
+            jobs.scores_of(*models),
 
 
 # Everything up to one stage: `snakemake --cores all features`. DVC's stages run these.

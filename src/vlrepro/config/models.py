@@ -7,13 +7,13 @@ from pydantic import Field, model_validator
 from vlrepro.config.base import Count, Fraction, Section
 
 
-class VqaModel(Section):
+class Model(Section):
     width: Annotated[int, Field(ge=2)] = 512
     dropout: Fraction = 0.1
     max_words: Count = 14
 
 
-class MultiHead(VqaModel):
+class MultiHead(Model):
     heads: Count = 8
 
     @model_validator(mode="after")
@@ -27,7 +27,7 @@ class Transformer(MultiHead):
     ff_width: Count = 2048
 
 
-class BlindConfig(VqaModel):
+class BlindConfig(Model):
     name: Literal["blind"] = "blind"
 
 
@@ -77,6 +77,25 @@ class CaGenConfig(MultiHead):
     fusion_rank: Count = 15
 
 
+class Captioner(Transformer):
+    max_words: Annotated[int, Field(ge=1, le=200)] = 20
+    decoder_layers: Count = 3
+
+
+class BlindCaptionerConfig(Captioner):
+    name: Literal["blind-captioner"] = "blind-captioner"
+
+
+class AcgConfig(Captioner):
+    name: Literal["acg"] = "acg"
+    encoder_layers: Count = 3
+    feature_dropout: Fraction = 0.1
+    fusion: Literal["none", "once", "every-layer", "gate"] = "gate"  # TED, -VC, -FVC and -ACG
+    gate: Literal["complementary", "shared"] = "complementary"  # f and 1 - f, or f for both
+
+
+Blind = BlindConfig | BlindCaptionerConfig
 ModelConfig = Annotated[
-    VlCmfNetConfig | McanConfig | BlindConfig | CaGenConfig, Field(discriminator="name")
+    VlCmfNetConfig | McanConfig | BlindConfig | CaGenConfig | AcgConfig | BlindCaptionerConfig,
+    Field(discriminator="name"),
 ]

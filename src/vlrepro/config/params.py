@@ -5,11 +5,13 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, field_validator, model_validator
 
 from vlrepro.config.base import Name, Section, Seed
+from vlrepro.config.captions import Captions
+from vlrepro.config.commonsense import Commonsense
 from vlrepro.config.data import Data, Source, Text
-from vlrepro.config.experiments import Ensemble, Experiment, Variant
+from vlrepro.config.experiments import SCST, Ensemble, Experiment, Variant
 from vlrepro.config.features import Features, Grid
 from vlrepro.config.machine import Resources
-from vlrepro.config.models import BlindConfig, CaGenConfig, VlCmfNetConfig
+from vlrepro.config.models import Blind, CaGenConfig, VlCmfNetConfig
 from vlrepro.config.parser import Parser, PretrainedParser
 
 ScaleName = Literal["demo", "sample", "paper"]
@@ -22,7 +24,9 @@ class Scale(Section):
     vqa_cp: Annotated[str, Field(min_length=1)] | None = None  # a folder, or RESPLIT
     text: Text
     parser: Parser = PretrainedParser(kind="pretrained")
+    captions: Captions = Captions()
     features: dict[Name, Features]
+    commonsense: Commonsense | None = None
     experiments: Annotated[dict[Name, Experiment], Field(min_length=1)]
     ensembles: dict[Name, Ensemble] = {}
     resources: Resources
@@ -32,6 +36,8 @@ class Scale(Section):
         for name, experiment in self.experiments.items():
             if problem := self._mismatch(experiment):
                 raise ValueError(f"experiment {name} {problem}")
+            if experiment.self_critical and name + SCST in self.experiments | self.ensembles:
+                raise ValueError(f"{name}{SCST} names the second stage of {name}; rename the other")
         for name, ensemble in self.ensembles.items():
             if problem := self._discord(name, ensemble):
                 raise ValueError(f"ensemble {name} {problem}")
@@ -40,12 +46,14 @@ class Scale(Section):
     def _mismatch(self, experiment: Experiment) -> str | None:
         """Why this experiment cannot use the features that it names, if it cannot."""
         model, name = experiment.model, experiment.features
-        if isinstance(model, BlindConfig):
+        if isinstance(model, Blind):
             return "sees no image, so remove its `features`" if name else None
         if name not in self.features:
             return f"needs `features` set to one of {', '.join(self.features)}, not {name}"
         if isinstance(model, VlCmfNetConfig) and not isinstance(self.features[name], Grid):
             return f"routes over a grid, so it cannot use the region features `{name}`"
+        if experiment.reads_commonsense and not self.commonsense:
+            return "reads commonsense features, so add `commonsense` to this scale"
         return None
 
     def _discord(self, name: str, ensemble: Ensemble) -> str | None:

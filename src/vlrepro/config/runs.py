@@ -1,10 +1,12 @@
 """One training run or ensemble, with all the settings that a reader of its numbers needs."""
 
 from vlrepro.config.base import Section
+from vlrepro.config.captions import Captions, ScheduledSampling, SelfCritical
+from vlrepro.config.commonsense import Commonsense
 from vlrepro.config.data import Data, Text
-from vlrepro.config.experiments import SCORED_SPLIT, Ensemble, TaskName
+from vlrepro.config.experiments import MAIN_METRIC, SCORED_SPLIT, Ensemble, TaskName
 from vlrepro.config.features import Features
-from vlrepro.config.models import ModelConfig
+from vlrepro.config.models import Blind, ModelConfig
 from vlrepro.config.parser import Parser
 from vlrepro.config.training import Training
 
@@ -15,13 +17,17 @@ class Run(Section):
     scale: str
     source: str  # where the data came from, in words
     task: TaskName
-    resplit: bool  # whether a split of our own stands in for VQA-CP's
+    resplit: bool = False  # whether a split of our own stands in for VQA-CP's
     data: Data
-    text: Text
-    parser: Parser | None
+    text: Text | None = None
+    parser: Parser | None = None
+    captions: Captions | None = None
     features: Features | None
+    commonsense: Commonsense | None = None
     model: ModelConfig  # of an ensemble, its first member's
     training: Training
+    scheduled_sampling: ScheduledSampling | None = None
+    self_critical: SelfCritical | None = None  # of a second stage; `training` is then the first's
     ensemble: Ensemble | None = None
 
     @property
@@ -34,7 +40,11 @@ class Run(Section):
 
     @property
     def paper(self) -> str:
-        return self.model.name
+        return "blind" if isinstance(self.model, Blind) else self.model.name
+
+    @property
+    def metric(self) -> str:
+        return MAIN_METRIC[self.task]
 
     @property
     def split(self) -> str:

@@ -14,7 +14,9 @@ class Training(Section):
     warmup: list[Positive] = []  # the rate's factor in each of the first epochs
     decay: list[Positive] = []  # and in each of the last
     shrink: Annotated[float, Field(gt=0, le=1)] = 1.0  # from one epoch to the next in between
-    optimiser: Literal["adam", "adamw", "adamax"] = "adam"
+    ramp_steps: Annotated[int, Field(ge=0)] = 0  # over which a further factor climbs to 1
+    ramp_from: Fraction = 0.0
+    optimiser: Literal["adam", "adamw", "adamax", "sgd"] = "adam"  # SGD's momentum is betas[0]
     betas: Annotated[list[Fraction], Field(min_length=2, max_length=2)] = [0.9, 0.98]
     epsilon: Positive = 1e-9
     weight_decay: Annotated[float, Field(ge=0)] = 0.0

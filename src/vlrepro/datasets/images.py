@@ -1,12 +1,12 @@
-"""The images that the questions are about: which they are, and that each can be read."""
+"""The images that the tasks are about: which they are, and that each can be read."""
 
 import io
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from vlrepro.config.data import SPLITS
 from vlrepro.config.machine import Machine
 from vlrepro.datasets.archives import CURE, Archive
 from vlrepro.errors import InputError, some
@@ -33,46 +33,56 @@ def undecodable(data: bytes) -> str | None:
 
 
 class Photographs:
-    """The two COCO archives, addressed by member name."""
+    """The archives of one collection of images, addressed by member name."""
 
-    def __init__(self, train: Path, val: Path) -> None:
-        self.archives = {"train2014": Archive(train), "val2014": Archive(val)}
-
-    def archive_of(self, member: str) -> Archive:
-        return self.archives[member.partition("/")[0]]
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.name = " or ".join(map(str, paths))
+        self.archives = {name: one for one in map(Archive, paths) for name in one.zip.namelist()}
 
     def read(self, member: str) -> bytes:
-        return self.archive_of(member).read(member, MAX_BYTES)
+        return self.archives[member].read(member, MAX_BYTES)
 
 
-def images_in_use(questions: Path, coco: Path) -> pd.DataFrame:
-    """The rows of COCO's image table that a question is about."""
-    images = pd.read_parquet(coco)
-    asked = pd.concat(
-        pd.read_parquet(questions / f"{split}.parquet", columns=["image_id"]) for split in SPLITS
-    ).image_id
-    if unknown := sorted(set(asked) - set(images.image_id)):
-        raise InputError(
-            f"the VQA questions are about {len(unknown):,} image(s) that COCO's annotations do "
-            f"not list: {some(unknown)}. Take the questions and the annotations from one release."
-        )
-    return images[images.image_id.isin(asked)].sort_values("image_id")
+def images_in_use(tables: Sequence[Path], listed: Path) -> pd.DataFrame:
+    """The rows of a collection's list of images that any of these tables is about."""
+    images, used = pd.read_parquet(listed), set()
+    for table in tables:
+        used |= set(pd.read_parquet(table, columns=["image_id"]).image_id)
+        if unknown := sorted(used - set(images.image_id)):
+            raise InputError(
+                f"{table} is about {len(unknown):,} image(s) that COCO's annotations do not list: "
+                f"{some(unknown)}. Take that dataset and the annotations from one release."
+            )
+    return images[images.image_id.isin(used)].sort_values("image_id")
 
 
-def check(out: Path, questions: Path, coco: Path, train: Path, val: Path, machine: Machine) -> None:
-    """Decode every image now, so that all bad ones are named at once, before any GPU time."""
-    images, photographs = images_in_use(questions, coco), Photographs(train, val)
-    present = {name for archive in photographs.archives.values() for name in archive.zip.namelist()}
+def check(
+    out: Path,
+    tables: Sequence[Path],
+    listed: Path,
+    archives: Sequence[Path],
+    earlier: Sequence[Path],
+    machine: Machine,
+) -> None:
+    """Write a dataset's images.parquet, and new.parquet with those that no `earlier` list has.
+
+    Each new image is decoded now, so that all bad ones are named at once, before any GPU time.
+    """
+    images, photographs = images_in_use(tables, listed), Photographs(archives)
+    new = images[~images.image_id.isin(images_in_use(earlier, listed).image_id)]
 
     def problem(member: str) -> str | None:
-        found = undecodable(photographs.read(member)) if member in present else "missing"
-        return found and f"{photographs.archive_of(member).name_of(member)} ({found})"
+        if member not in photographs.archives:
+            return f"{member} in {photographs.name} (missing)"
+        found = undecodable(photographs.read(member))
+        return found and f"{photographs.archives[member].name_of(member)} ({found})"
 
-    progress, problems = Progress("checking", len(images), "images"), []
-    for found in map_ahead(problem, images.member, machine.threads):
+    progress, problems = Progress("checking", len(new), "images"), []
+    for found in map_ahead(problem, new.member, machine.threads):
         progress.advance()
         if found:
             problems.append(found)
     if problems:
         raise InputError(f"{len(problems):,} image(s) cannot be read: {some(problems)}. {CURE}")
     images.to_parquet(out / "images.parquet", index=False)
+    new.to_parquet(out / "new.parquet", index=False)

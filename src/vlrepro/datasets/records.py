@@ -1,5 +1,6 @@
 """What the readers' records have in common."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -14,6 +15,13 @@ Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 class Record(msgspec.Struct, gc=False):
     """Untracked by the garbage collector, which millions of records would keep busy."""
+
+
+def seeded_subset(ids: Iterable[int], size: int, seed: int) -> list[int]:
+    """Ranked by a hash, so a larger subset contains every smaller one, and datasets overlap."""
+    return sorted(set(ids), key=lambda id_: hashlib.sha256(f"{seed} {id_}".encode()).digest())[
+        :size
+    ]
 
 
 def check_unique(ids: Iterable[int], kind: str, name: object) -> None:

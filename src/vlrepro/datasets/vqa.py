@@ -1,6 +1,5 @@
 """VQA v2's questions and annotations, as a table per split."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from vlrepro.config.data import Data, Split
 from vlrepro.datasets.archives import CURE, Archive
-from vlrepro.datasets.records import check_same_questions, check_unique
+from vlrepro.datasets.records import check_same_questions, check_unique, seeded_subset
 from vlrepro.datasets.vqa_records import FullAnnotation, FullAnnotations, Question, Questions
 from vlrepro.errors import InputError, some
 
@@ -85,8 +84,4 @@ def joined(
 
 
 def _subset(questions: pd.DataFrame, images: int, seed: int) -> pd.DataFrame:
-    """Ranked by a hash, so that a larger subset contains every smaller one."""
-    ranked = sorted(
-        set(questions.image_id), key=lambda id_: hashlib.sha256(f"{seed} {id_}".encode()).digest()
-    )
-    return questions[questions.image_id.isin(ranked[:images])]
+    return questions[questions.image_id.isin(seeded_subset(questions.image_id, images, seed))]

@@ -1,5 +1,7 @@
 """Batches of images from a store, gathered with no per-example Python."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,6 +10,11 @@ from vlrepro.features.store import COPY_ROWS, FeatureStore
 from vlrepro.nn.inputs import Images
 
 SHARE_OF_FREE_GPU = 0.5  # the rest is for the model
+
+
+def fit_on(device: torch.device, stores: Iterable[FeatureStore]) -> bool:
+    size = sum(shard.arrays["features"].nbytes for store in stores for shard in store.shards)
+    return device.type == "cuda" and size <= SHARE_OF_FREE_GPU * torch.cuda.mem_get_info(device)[0]
 
 
 class FeatureBank:
@@ -19,7 +26,7 @@ class FeatureBank:
     def __init__(self, store: FeatureStore, device: torch.device, resident: bool | None = None):
         self.store = store
         if resident is None:
-            resident = device.type == "cuda" and self._fits(device)
+            resident = fit_on(device, [store])
         self.home = device if resident else torch.device("cpu")
         self.held = {name: self._load(name) for name in ("features", "boxes") if resident}
         self.first_rows = torch.from_numpy(store.first_rows).to(self.home)
@@ -38,10 +45,6 @@ class FeatureBank:
         if self.held:
             return self.held[name][rows]
         return torch.from_numpy(self.store.take(name, rows.numpy()))
-
-    def _fits(self, device: torch.device) -> bool:
-        size = sum(shard.arrays["features"].nbytes for shard in self.store.shards)
-        return size <= SHARE_OF_FREE_GPU * torch.cuda.mem_get_info(device)[0]
 
     def _load(self, name: str) -> Tensor:
         """In blocks, so that the host never holds the whole store."""

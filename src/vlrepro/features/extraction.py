@@ -11,7 +11,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from vlrepro.config.features import Extraction
 from vlrepro.datasets.images import Photographs, decode
 from vlrepro.errors import InputError
 from vlrepro.features.store import StoredImage, write_shard
@@ -46,8 +45,7 @@ class Share(NamedTuple):
     """The images of one extraction job."""
 
     images: Path
-    train: Path
-    val: Path
+    archives: Sequence[Path]
     shard: int
     shards: int
 
@@ -56,12 +54,12 @@ def extract(
     out: Path,
     extractor: Extractor,
     share: Share,
-    config: Extraction,
+    batch_size: int,
     device: torch.device,
     threads: int,
 ) -> None:
     images = pd.read_parquet(share.images).iloc[share.shard :: share.shards]
-    photographs = Photographs(share.train, share.val)
+    photographs = Photographs(share.archives)
     progress = Progress(f"shard {share.shard}", len(images), "images")
 
     def load(entry: tuple[int, str]) -> Loaded:
@@ -70,7 +68,7 @@ def extract(
 
     def stored() -> Iterator[StoredImage]:
         loaded = map_ahead(load, zip(images.image_id, images.member, strict=True), threads)
-        for batch in _batches_of_one_shape(loaded, config.batch_size):
+        for batch in _batches_of_one_shape(loaded, batch_size):
             # Permuting bytes that are laid out by pixel gives channels-last at no cost.
             pixels = torch.stack([image.pixels for image in batch]).to(device).permute(0, 3, 1, 2)
             found = extractor.find(pixels / 255, [image.image_id for image in batch])
@@ -84,7 +82,7 @@ def extract(
             write_shard(out / "shard.h5", stored(), extractor.identity)
     except torch.OutOfMemoryError:
         raise InputError(
-            f"the GPU has no room for {config.batch_size} images at once. Lower these features' "
+            f"the GPU has no room for {batch_size} images at once. Lower these features' "
             "batch_size in params.yaml; finished shards are kept."
         ) from None
 

@@ -20,7 +20,7 @@ from vlrepro.features.pretrained import identity_of, loading, standardise
 
 class Backbone:
     def __init__(self, config: BackboneGrid, weights: Path, device: torch.device) -> None:
-        with loading(config, "a timm backbone"):
+        with loading(config.model, "a timm backbone"):
             self.identity = identity_of(config, weights)
             model: Any = timm.create_model(f"local-dir:{weights}", pretrained=True)
         self.config, self.boxes = config, cell_boxes(config.cells)
@@ -52,4 +52,11 @@ def extract_grids(
     out: Path, config: BackboneGrid, weights: Path, machine: Machine, **share: Any
 ) -> None:
     device = claim(machine)
-    extract(out, Backbone(config, weights, device), Share(**share), config, device, machine.threads)
+    extract(
+        out,
+        Backbone(config, weights, device),
+        Share(**share),
+        config.batch_size,
+        device,
+        machine.threads,
+    )

@@ -1,15 +1,18 @@
-"""What the pretrained extractors share: their folder of weights, and its identity."""
+"""What the pretrained extractors share: loading their weights, and preparing their images."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
 from torch import Tensor
 
 from vlrepro.config.features import Pretrained
 from vlrepro.errors import InputError
 from vlrepro.files import sha256
+
+STRIDE = 32  # of a backbone's last map
 
 
 def identity_of(config: Pretrained, weights: Path) -> dict[str, Any]:
@@ -17,14 +20,22 @@ def identity_of(config: Pretrained, weights: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def loading(config: Pretrained, kind: str) -> Iterator[None]:
+def loading(model: str, kind: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # each library has its own ways to refuse a folder
         raise InputError(
-            f"{config.model} cannot be loaded as {kind}: {str(error).strip()[:300]}\n"
+            f"{model} cannot be loaded as {kind}: {str(error).strip()[:300]}\n"
             f"Set `model` in params.yaml to {kind} with safetensors weights."
         ) from None
+
+
+def fit_sides(image: Image.Image, short_side: int, long_side: int) -> Image.Image:
+    """Sides in whole strides: the map then covers the image exactly, and shapes are few."""
+    short, long = sorted(image.size)
+    scale = min(short_side / short, long_side / long)
+    width, height = (STRIDE * max(1, round(side * scale / STRIDE)) for side in image.size)
+    return image.resize((width, height), Image.Resampling.BILINEAR)
 
 
 def standardise(pixels: Tensor, mean: Sequence[float], std: Sequence[float]) -> Tensor:

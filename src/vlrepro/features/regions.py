@@ -17,17 +17,15 @@ from vlrepro.devices import claim
 from vlrepro.errors import InputError, some
 from vlrepro.features.extraction import Found, Share, extract
 from vlrepro.features.pooling import pool_boxes
-from vlrepro.features.pretrained import identity_of, loading, standardise
+from vlrepro.features.pretrained import fit_sides, identity_of, loading, standardise
 from vlrepro.files import read_json
-
-STRIDE = 32  # of the backbone's last map
 
 
 class Detector:
     def __init__(self, config: DetectedRegions, weights: Path, device: torch.device) -> None:
         logging.disable_progress_bar()
         logging.set_verbosity_error()  # what matters in its loading report is checked below
-        with loading(config, "a DETR detector"):
+        with loading(config.model, "a DETR detector"):
             self.identity = identity_of(config, weights)
             processor = read_json(weights / "preprocessor_config.json", dict[str, Any])
             self.mean, self.std = processor["image_mean"], processor["image_std"]
@@ -52,11 +50,7 @@ class Detector:
         self.maps, _mask = stages[-1]
 
     def resize(self, image: Image.Image) -> Image.Image:
-        """Sides in whole strides: the map then covers the image exactly, and shapes are few."""
-        short, long = sorted(image.size)
-        scale = min(self.config.short_side / short, self.config.long_side / long)
-        width, height = (STRIDE * max(1, round(side * scale / STRIDE)) for side in image.size)
-        return image.resize((width, height), Image.Resampling.BILINEAR)
+        return fit_sides(image, self.config.short_side, self.config.long_side)
 
     def find(self, pixels: Tensor, image_ids: Sequence[int]) -> Iterator[Found]:
         output = self.model(standardise(pixels, self.mean, self.std))
@@ -72,4 +66,11 @@ def extract_regions(
     out: Path, config: DetectedRegions, weights: Path, machine: Machine, **share: Any
 ) -> None:
     device = claim(machine)
-    extract(out, Detector(config, weights, device), Share(**share), config, device, machine.threads)
+    extract(
+        out,
+        Detector(config, weights, device),
+        Share(**share),
+        config.batch_size,
+        device,
+        machine.threads,
+    )

@@ -73,4 +73,4 @@ def extract_seeded(
 ) -> None:
     device = claim(machine)
     backbone = SeededBackbone(config, objects, device)
-    extract(out, backbone, Share(**share), config, device, machine.threads)
+    extract(out, backbone, Share(**share), config.batch_size, device, machine.threads)

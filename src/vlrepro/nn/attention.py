@@ -13,10 +13,15 @@ class Projections(nn.Module):
         self.query = nn.Linear(width, width)
         self.key_value = nn.Linear(width, 2 * width)
 
+    def queries(self, x: Tensor) -> Tensor:
+        return self.query(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)  # (B, H, N, E)
+
+    def keys_values(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        key, value = self.key_value(y).unflatten(-1, (2, self.heads, -1)).unbind(2)
+        return key.transpose(1, 2), value.transpose(1, 2)  # (B, H, M, E)
+
     def forward(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        query = self.query(x).unflatten(-1, (self.heads, -1))  # (B, N, H, E)
-        key, value = self.key_value(y).unflatten(-1, (2, self.heads, -1)).unbind(2)  # (B, M, H, E)
-        return query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
+        return self.queries(x), *self.keys_values(y)
 
 
 class Attention(nn.Module):
@@ -30,7 +35,22 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, y: Tensor, y_mask: Tensor) -> Tensor:
         query, key, value = self.project(x, y)
+        return self.mix(query, key, value, y_mask)
+
+    def mix(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        mask: Tensor | None = None,
+        causal: bool = False,
+    ) -> Tensor:
         heads = F.scaled_dot_product_attention(
-            query, key, value, y_mask[:, None, None], self.dropout if self.training else 0.0
+            query,
+            key,
+            value,
+            None if mask is None else mask[:, None, None],
+            self.dropout if self.training else 0.0,
+            causal,
         )  # (B, H, N, E)
         return self.merge(heads.transpose(1, 2).flatten(2))  # (B, N, D)

@@ -4,16 +4,18 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-PADDING = 0  # the index of the padding word
+CAPTION_MARKS = ("PADDING", "UNKNOWN", "START", "END")  # no word has capitals
+PADDING, UNKNOWN, START, END = range(len(CAPTION_MARKS))  # questions have only the first two
 
 
 class Sizes(NamedTuple):
     words: int
-    word_width: int
-    answers: int
+    word_width: int = 0
+    answers: int = 0
     feature_width: int = 0
     grid_side: int = 0  # 0 unless the features form a grid
     labels: int = 0  # of dependency arcs
+    commonsense_width: int = 0
 
 
 class Images(NamedTuple):

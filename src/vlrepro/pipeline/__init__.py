@@ -1,1 +1,1 @@
-"""The DAG, the content keys that decide what runs, and the bridges to Snakemake and DVC."""
+"""The content keys that decide what runs, and the bridges to Snakemake and DVC."""

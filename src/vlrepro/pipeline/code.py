@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from vlrepro.errors import InputError
-from vlrepro.pipeline.job import Job
+from vlrepro.plan.job import Job
 
 PACKAGE = Path(__file__).parents[1]
 SCHEMA = PACKAGE / "config"  # enters a key through the values that it yields

@@ -19,7 +19,7 @@ from vlrepro.errors import InputError
 from vlrepro.files import write_text
 from vlrepro.pipeline import code
 from vlrepro.pipeline.ledger import PARAMS, Ledger, folder_of
-from vlrepro.pipeline.plan import Plan
+from vlrepro.plan.dag import Plan
 
 FILE = Path("dvc.yaml")
 SOURCES = Path("src/vlrepro")
@@ -27,20 +27,19 @@ SCALE = "${scale}"
 # In order, with the parameters that each reads. The report, last, depends on everything.
 CHOICE = ["ablations", "variants", f"{SCALE}.experiments", f"{SCALE}.vqa_cp"]  # what is asked for
 STAGES = {
-    "raw": ["mirror", "sources", f"{SCALE}.data", f"{SCALE}.features", f"{SCALE}.parser", *CHOICE],
-    "tables": [f"{SCALE}.data", *CHOICE],
-    "images": ["mirror", "sources"],
+    "raw": ["mirror", "sources", "ablations", "variants", SCALE],
+    "tables": [f"{SCALE}.data", f"{SCALE}.captions", *CHOICE],
+    "images": ["mirror", "sources", *CHOICE],
     "parses": [f"{SCALE}.parser", *CHOICE],
-    "text": [f"{SCALE}.text", *CHOICE],
+    "text": [f"{SCALE}.text", f"{SCALE}.captions", *CHOICE],
     "features": [f"{SCALE}.features", *CHOICE],
+    "commonsense": [f"{SCALE}.commonsense", f"{SCALE}.features", *CHOICE],
     "runs": ["seeds", *CHOICE],
     "ensembles": ["seeds", f"{SCALE}.ensembles", *CHOICE],
-    "scores": ["seeds", *CHOICE],
+    "predictions": ["seeds", f"{SCALE}.captions", *CHOICE],
+    "scores": ["seeds", f"{SCALE}.captions", *CHOICE],
 }
-PLAN = {
-    SOURCES / "config",
-    *(SOURCES / "pipeline" / name for name in ("plan.py", "preparation.py")),
-}
+PLAN = {SOURCES / "config", SOURCES / "plan"}
 
 
 def is_running_us() -> bool:

@@ -19,8 +19,8 @@ from vlrepro.config.machine import Machine
 from vlrepro.errors import InputError, some
 from vlrepro.files import link_or_copy, write_json
 from vlrepro.pipeline.gpus import take_gpu
-from vlrepro.pipeline.job import Job
 from vlrepro.pipeline.ledger import WORK, Ledger
+from vlrepro.plan.job import Job
 from vlrepro.stamps import Recipe, Stamp, read_stamp
 
 ATTEMPTS_KEPT = 2  # beside the current result, so that going back a step costs nothing

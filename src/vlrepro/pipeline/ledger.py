@@ -13,8 +13,8 @@ from vlrepro.config.load import load_params
 from vlrepro.errors import InputError
 from vlrepro.pipeline import code
 from vlrepro.pipeline.hashes import Hashes
-from vlrepro.pipeline.job import Input, Job, Output
-from vlrepro.pipeline.plan import Plan
+from vlrepro.plan.dag import Plan
+from vlrepro.plan.job import Input, Job, Output
 from vlrepro.stamps import Recipe, Stamp, read_stamp
 
 PARAMS = Path("params.yaml")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from vlrepro.config.runs import Run
 from vlrepro.errors import InputError
 from vlrepro.pipeline.ledger import Ledger
-from vlrepro.pipeline.plan import Plan
+from vlrepro.plan.dag import Plan
 from vlrepro.training import record
 
 if TYPE_CHECKING:

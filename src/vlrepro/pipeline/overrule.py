@@ -10,9 +10,9 @@ from vlrepro import stamps
 from vlrepro.errors import InputError
 from vlrepro.files import write_json
 from vlrepro.pipeline.execute import exclusive, set_aside
-from vlrepro.pipeline.job import Job
 from vlrepro.pipeline.ledger import Ledger
-from vlrepro.pipeline.plan import Plan
+from vlrepro.plan.dag import Plan
+from vlrepro.plan.job import Job
 
 
 def forget(plan: Plan, jobs: Sequence[Job]) -> None:

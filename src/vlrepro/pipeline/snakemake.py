@@ -18,6 +18,7 @@ from typing import Any
 import psutil
 
 from vlrepro.errors import InputError, without_traceback
+from vlrepro.metrics.java import require_java
 from vlrepro.pipeline import code, dvc
 from vlrepro.pipeline.gpus import visible_gpus
 from vlrepro.pipeline.ledger import WORK, Ledger
@@ -71,14 +72,16 @@ class Jobs:
     def stage(self, name: str) -> list[str]:
         return [self.marker(job.id) for job in self.plan.jobs.values() if job.stage == name]
 
-    def papers(self, *names: str) -> list[str]:
-        return [self.marker(f"scores/{run.name}") for run in self.plan.runs if run.paper in names]
+    def scores_of(self, *models: str) -> list[str]:
+        runs = (run for run in self.plan.runs if run.model.name in models)
+        return [self.marker(f"scores/{run.name}") for run in runs]
 
     def start(self) -> None:
         """Called just before the first job. Only now does Snakemake know all its settings."""
         atexit.unregister(self._finish_idle)
         with without_traceback():
             self._refuse_forcing()
+            self._check_java()
         logs = (Path(self.log(id_)) for id_ in self.plan.jobs)
         atexit.register(_repeat_errors, {log: log.exists() and log.stat().st_size for log in logs})
         if self.plan.waiting:
@@ -122,6 +125,13 @@ class Jobs:
                 "content decides what runs, so forcing or touching would change nothing. Use "
                 "`vlrepro redo JOB` to run a job again, or `vlrepro keep JOB` to keep its result."
             )
+
+    def _check_java(self) -> None:
+        """The job `raw/scorer` tries Java out, but its result may come from another machine."""
+        due = {str(file) for job in self.workflow.dag.needrun_jobs() for file in job.output}
+        for run in self.plan.runs:
+            if run.captions and run.captions.scoring.needs_java and self.marker(run.job) in due:
+                require_java()
 
     def _declare_limits(self) -> None:
         """What this machine has, unless --resources says otherwise."""

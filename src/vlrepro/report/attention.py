@@ -5,25 +5,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
-from vlrepro.datasets.images import Photographs, decode
 from vlrepro.files import read_json
+from vlrepro.report.album import Album
+from vlrepro.report.figures import SMALL
 from vlrepro.report.published import RECONSTRUCTED
 
 COLOURS = ("#e02020", "#12a030", "#2060ff")
-SMALL: dict[str, Any] = {"fontsize": 8, "parse_math": False}  # a question may hold dollar signs
 
 Seen = dict[str, Any]  # one example, as the ensemble's job wrote it
 
 
-def attention_figure(
-    folders: Mapping[str, Path], images: Path, photographs: Photographs, setting: str
-) -> Figure:
+def attention_figure(folders: Mapping[str, Path], album: Album, setting: str) -> Figure:
     """A row per example, and a column per graph and ensemble."""
     held = {k: read_json(v / "attention.json", dict[str, list[Seen]]) for k, v in folders.items()}
     columns = {
@@ -31,7 +28,6 @@ def attention_figure(
         for graph in ("implicit", "spatial")
         for label, by_graph in held.items()
     }
-    members = pd.read_parquet(images).set_index("image_id").member
     rows = len(next(iter(columns.values())))
     figure = Figure(figsize=(2.7 * len(columns), 3.8 * rows + 0.7), layout="constrained")
     # Under each picture is an empty plot for its words.
@@ -39,7 +35,7 @@ def attention_figure(
     for column, (title, examples) in zip(grid.T, columns.items(), strict=True):
         column[0].set_title(title, fontsize="medium")
         for (above, below), seen in zip(column.reshape(rows, 2), examples, strict=True):
-            _draw_boxes(above, seen, decode(photographs.read(members[seen["image_id"]])))
+            _draw_boxes(above, seen, album.image(seen["image_id"]))
             _write_words(below, seen)
     figure.supxlabel(f"{RECONSTRUCTED['ca-gen']}\n{setting}", **SMALL)
     return figure

@@ -8,10 +8,11 @@ import jinja2
 from matplotlib.figure import Figure
 
 from vlrepro.config.runs import Run
-from vlrepro.datasets.images import Photographs
 from vlrepro.files import write_json, write_text
-from vlrepro.report import ca_gen_tables, table, vl_cmfnet_tables, vqa_tables
+from vlrepro.report import acg_tables, ca_gen_tables, table, vl_cmfnet_tables, vqa_tables
+from vlrepro.report.album import Album
 from vlrepro.report.attention import attention_figure
+from vlrepro.report.examples import captions_figure
 from vlrepro.report.figures import Curve, curves_figure, depth_figure
 from vlrepro.report.published import published_value
 from vlrepro.report.results import ALL_METRICS, Measured, Result, by_experiment
@@ -28,9 +29,10 @@ def write_report(
     trained: Sequence[Path],
     scored: Sequence[Path],
     waiting: str,
-    images: Path,
-    train: Path,
-    val: Path,
+    images: Sequence[Path],
+    archives: Sequence[Path],
+    captioned: Sequence[Path],
+    references: Path | None = None,
 ) -> None:
     setting = Setting(runs[0].scale, runs[0].source)
     tracker, measured = Tracker(setting.scale), []
@@ -49,17 +51,23 @@ def write_report(
         *vqa_tables.all_tables(results),
         *vl_cmfnet_tables.all_tables(results),
         *ca_gen_tables.all_tables(results, waiting),
+        *acg_tables.all_tables(results),
         _runs_table(measured),
     ]
     for one in tables:
         write_text(out / "tables" / f"{one.name}.md", table.markdown(one, setting))
         write_text(out / "tables" / f"{one.name}.csv", table.table_csv(one, setting))
         write_text(out / "tables" / f"{one.name}.tex", table.latex(one, setting))
-    figures = _figures(setting, results, curves)
+    figures, album = _figures(setting, results, curves), Album(images, archives)
     if shown := ca_gen_tables.attention_runs(results):
         folders = {label: trained[runs.index(result.run)] for label, result in shown.items()}
-        drawn = attention_figure(folders, images, Photographs(train, val), str(setting))
+        drawn = attention_figure(folders, album, str(setting))
         figures["ca-gen-attention"] = "What CA-GEN attends to", drawn
+    if references and (shown := acg_tables.example_runs(results)):
+        captioners = [run for run in runs if run.task == "captioning"]
+        files = {label: captioned[captioners.index(result.run)] for label, result in shown.items()}
+        drawn = captions_figure(files, references, album, str(setting))
+        figures["acg-examples"] = "Example captions", drawn
     _write_pages(out, setting, tables, _write_figures(out, figures))
 
 
@@ -96,13 +104,11 @@ def _write_for_dvc(out: Path, results: Sequence[Result], curves: Mapping[str, Cu
         for result in results
     }
     write_json(out / "metrics.json", means)
-    for name, curve in curves.items():
-        rows = [
-            (point["step"], point["val/accuracy"]) for point in curve if "val/accuracy" in point
-        ]
-        if rows:
+    for run in (seed.run for result in results for seed in result.seeds):
+        key = f"val/{run.metric}"
+        if rows := [(point["step"], point[key]) for point in curves[run.name] if key in point]:
             write_text(
-                out / "curves" / f"{name}.csv", table.csv_text([("step", "accuracy"), *rows])
+                out / "curves" / f"{run.name}.csv", table.csv_text([("step", "score"), *rows])
             )
 
 
@@ -115,10 +121,10 @@ def _figures(
         sweep = vl_cmfnet_tables.depth_sweep(results, base)
         if any(sweep.values()):
             drawn["vl-cmfnet-depth"] = "Accuracy by depth", depth_figure(sweep, str(setting))
-    first_seeds = {
-        result.run.name: curves[result.run.name] for result in results if not result.run.ensemble
-    }
-    drawn["curves"] = "Training curves", curves_figure(first_seeds)
+    first_seeds = [result.run for result in results if not result.run.ensemble]
+    for task, metric in {run.task: run.metric for run in first_seeds}.items():
+        on_task = {run.name: curves[run.name] for run in first_seeds if run.task == task}
+        drawn[f"curves-{task}"] = f"Training curves: {task}", curves_figure(on_task, metric)
     return drawn
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from vlrepro.config.models import CaGenConfig
 from vlrepro.report import published
+from vlrepro.report.notes import HOW_TO_RUN, NOT_RUN, caveat, figure
 from vlrepro.report.results import Result, find_variant
 from vlrepro.report.table import Table
-from vlrepro.report.vqa_tables import HOW_TO_RUN, NOT_RUN, caveat, figure
 
 Row = list[Result | None]  # the implicit model, the spatial one, and their ensemble
 HEADINGS = [column.title() for column in published.CA_GEN_COLUMNS]

@@ -1,27 +1,34 @@
 """The report's figures."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from vlrepro.report.results import METRICS, Result
 
 Curve = Sequence[Mapping[str, float]]
+SMALL: dict[str, Any] = {"fontsize": 8, "parse_math": False}  # users' text may hold dollar signs
 LINES = ("-", "--", ":", "-.")
 COLOURS = 10  # in matplotlib's cycle
 
 
-def curves_figure(curves: Mapping[str, Curve]) -> Figure:
+def curves_figure(curves: Mapping[str, Curve], metric: str) -> Figure:
     figure = Figure(figsize=(10, 3.4), layout="constrained")
-    loss, accuracy = figure.subplots(1, 2)
+    loss, score = figure.subplots(1, 2)
     for number, (name, curve) in enumerate(curves.items()):
         style = LINES[number // COLOURS % len(LINES)]
-        for axes, key, marker in ((loss, "loss", ""), (accuracy, "val/accuracy", ".")):
+        for axes, key, marker in ((loss, "loss", ""), (score, f"val/{metric}", ".")):
             points = [(point["step"], point[key]) for point in curve if key in point]
             steps, values = [step for step, _ in points], [value for _, value in points]
             axes.plot(steps, values, linestyle=style, marker=marker, label=name)
-    loss.set(xlabel="Step", ylabel="Training loss per batch", yscale="log")
-    accuracy.set(xlabel="Step", ylabel="Val accuracy")
+    positive = all(
+        point["loss"] > 0 for curve in curves.values() for point in curve
+    )  # SCST's is not
+    loss.set(
+        xlabel="Step", ylabel="Training loss per batch", yscale="log" if positive else "linear"
+    )
+    score.set(xlabel="Step", ylabel=f"Val {metric}")
     figure.legend(handles=loss.get_lines(), loc="outside right upper", fontsize="small")
     return figure
 

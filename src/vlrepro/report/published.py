@@ -2,16 +2,18 @@
 
 from typing import NamedTuple
 
+from vlrepro.config.captions import ScheduledSampling, SelfCritical
 from vlrepro.config.features import Grid
-from vlrepro.config.models import CaGenConfig, McanConfig, ModelConfig, VlCmfNetConfig
+from vlrepro.config.models import AcgConfig, CaGenConfig, McanConfig, ModelConfig, VlCmfNetConfig
 from vlrepro.config.training import Training
 from vlrepro.report.results import Result
 
-# The questions trained on, and those scored.
-QUESTIONS = {"vqa": (443_757, 214_354), "vqa-cp": (438_183, 219_928)}
+# The examples trained on, and those scored.
+EXAMPLES = {"vqa": (443_757, 214_354), "vqa-cp": (438_183, 219_928), "captioning": (113_287, 5_000)}
 RECONSTRUCTED = {
     "vl-cmfnet": "VL-CMFNet is rebuilt from its paper's text.",
     "ca-gen": "CA-GEN is a reconstruction: its paper's formulas are lost.",
+    "acg": "ACG's gate is a reconstruction: its paper's equations are lost.",
 }
 
 
@@ -21,6 +23,7 @@ class Publication(NamedTuple):
     extractor: str
     on_grid: bool
     scores: dict[str, float]  # trained on train alone
+    further: tuple[tuple[str, object], ...] = ()  # other parts of the schedule, by a run's names
 
 
 PUBLICATIONS = {
@@ -100,6 +103,32 @@ CA_GEN_TEST_SERVER = {
 }
 
 
+# ACG's table 2: BLEU-1, BLEU-4, METEOR, ROUGE-L, CIDEr and SPICE.
+KARPATHY_TEST = {
+    "SCST": (None, 34.2, 26.7, 55.7, 114.0, None),
+    "Up-Down": (79.8, 36.3, 27.7, 56.9, 120.1, 21.4),
+    "RFNet": (79.1, 36.5, 27.7, 57.3, 121.9, 21.2),
+    "HAN": (None,) * 6,
+    "SGAE": (80.8, 38.4, 28.4, 58.6, 127.8, 22.1),
+    "ORT": (80.5, 38.6, 28.7, 58.4, 128.3, 22.6),
+    "POS-SCAN": (None,) * 6,
+    "SRT": (None, None, None, None, 129.1, 22.4),
+    "ACG": (None, 39.2, None, None, 129.6, None),
+}
+ACG_TRAINING = Training(epochs=15, batch_size=10, rate=3e-4, betas=[0.9, 0.999], epsilon=1e-6)
+ACG = Publication(
+    AcgConfig(),
+    ACG_TRAINING,
+    extractor="bottom-up",
+    on_grid=False,
+    scores={"bleu_4": 39.2, "cider": 129.6},
+    further=(
+        ("scheduled_sampling", ScheduledSampling()),
+        ("self_critical", SelfCritical(training=ACG_TRAINING.model_copy(update={"rate": 1e-5}))),
+    ),
+)
+
+
 def _ca_gen(task: str, model: CaGenConfig, column: str) -> Publication | None:
     if not (row := CA_GEN.get((task, model.layers, model.question_encoder))):
         return None
@@ -115,6 +144,8 @@ def publication_of(result: Result) -> Publication | None:
     run = result.run
     if isinstance(run.model, CaGenConfig):
         found = _ca_gen(run.task, run.model, "both" if run.ensemble else run.model.graph)
+    elif isinstance(run.model, AcgConfig):
+        found = ACG if run.model.fusion == "gate" and run.self_critical else None
     else:
         found = PUBLICATIONS.get(run.paper) if run.task == "vqa" else None
     return found if found and found.on_grid == isinstance(result.run.features, Grid) else None
@@ -128,10 +159,13 @@ def published_value(result: Result, metric: str) -> float | None:
 def differences(result: Result, published: Publication) -> list[str]:
     run = result.run
     same = {
-        "data": result.examples == QUESTIONS[run.task] and not run.resplit,
+        "data": result.examples == EXAMPLES[run.task] and not run.resplit,
         "features": run.features and run.features.extractor == published.extractor,
         "model": run.model == published.model,
-        "schedule": run.training == published.training,
+        "schedule": run.training == published.training
+        and all(getattr(run, k) == v for k, v in published.further),
+        "scoring": not run.captions
+        or (run.captions.beam, run.captions.scoring.tokenizer) == (3, "ptb"),
         "weight": not run.ensemble or run.ensemble.weight == CA_GEN_WEIGHT,
     }
     return [aspect for aspect, matches in same.items() if not matches]

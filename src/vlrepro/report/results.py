@@ -14,7 +14,16 @@ METRICS = {
     "accuracy_number": "Number",
     "accuracy_other": "Other",
 }
-ALL_METRICS = METRICS | {"accuracy_relational": "Relational"}  # which the papers do not have
+VQA_METRICS = METRICS | {"accuracy_relational": "Relational"}  # which the papers do not have
+CAPTION_METRICS = {
+    **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
+    "meteor": "METEOR",
+    "rouge_l": "ROUGE-L",
+    "cider": "CIDEr",
+    "spice": "SPICE",
+    "bad_endings": "Bad endings",
+}
+ALL_METRICS = VQA_METRICS | CAPTION_METRICS
 
 
 class Measured(NamedTuple):
@@ -53,7 +62,7 @@ class Result:
 
     def cell(self, metric: str) -> str:
         mean, spread = self.mean(metric), self.spread(metric)
-        if mean is None:  # val has no question of this type
+        if mean is None:  # not computed, as when val has no question of this type
             return ""
         return f"{mean:.2f}" if spread is None else f"{mean:.2f} ± {spread:.2f}"
 

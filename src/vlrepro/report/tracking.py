@@ -1,5 +1,6 @@
 """Runs in MLflow. Logging is repeatable: each call adds only what the tracker lacks."""
 
+import hashlib
 import json
 import logging
 import os
@@ -89,7 +90,7 @@ class Tracker:
             status = "FINISHED" if stamp else "RUNNING"
             if tracked.info.status != status:
                 if stamp and record.curve:
-                    figure = curves_figure({run.name: record.curve})
+                    figure = curves_figure({run.name: record.curve}, run.metric)
                     self.client.log_figure(run_id, figure, "curves.png")
                 if stamp:
                     self.client.set_terminated(run_id, end_time=int(1000 * record.written))
@@ -107,10 +108,16 @@ class Tracker:
 
     def _find(self, run: Run, record: RunRecord) -> Tracked:
         uid, started = f"{int(record.uid, 16):032x}", int(1000 * record.started)  # safe in a query
-        found = self.client.search_runs([self.experiment_id], f"tags.uid = '{uid}'")
+        # The same weights under another beam or scorer give other numbers, so they get a new run.
+        evaluation = hashlib.sha256(run.model_dump_json(include={"captions"}).encode()).hexdigest()[
+            :16
+        ]
+        query = f"tags.uid = '{uid}' and tags.evaluation = '{evaluation}'"
+        found = self.client.search_runs([self.experiment_id], query)
         if found:
             return found[0]
-        return self.client.create_run(self.experiment_id, started, {"uid": uid}, run.name)
+        tags = {"uid": uid, "evaluation": evaluation}
+        return self.client.create_run(self.experiment_id, started, tags, run.name)
 
     def _news(self, tracked: Tracked, record: RunRecord, finals: dict[str, float]) -> list[Metric]:
         """Steps that a resumed run takes again are logged once."""

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from vlrepro.config.models import VlCmfNetConfig
 from vlrepro.report import published
+from vlrepro.report.notes import HOW_TO_RUN, NOT_RUN, caveat, figure
 from vlrepro.report.results import METRICS, Result, find_variant
 from vlrepro.report.table import Table
-from vlrepro.report.vqa_tables import HOW_TO_RUN, NOT_RUN, caveat, figure
 
 
 class Ablation(NamedTuple):

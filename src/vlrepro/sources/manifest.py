@@ -45,6 +45,13 @@ MANIFEST = {
     "vqa-train-annotations": _vqa("v2_Annotations_Train_mscoco.zip"),
     "vqa-val-questions": _vqa("v2_Questions_Val_mscoco.zip"),
     "vqa-val-annotations": _vqa("v2_Annotations_Val_mscoco.zip"),
+    "karpathy": Entry(
+        "karpathy/caption_datasets.zip",
+        Source(
+            urls=["https://cs.stanford.edu/people/karpathy/deepimagesent/caption_datasets.zip"],
+            sha256="4cfd70132527b80933105e5829dc9034eaab9573482e2e680abbab6130244817",
+        ),
+    ),
     "treebank": Entry("ud/ud-english.zip", None),  # to train a parser on
     "glove": Entry(
         "glove/glove.6B.zip",

@@ -1,5 +1,6 @@
 """The job that fetches a subset's images one by one, instead of 20 GB of archives."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from vlrepro.config.data import SPLITS, Source
@@ -13,11 +14,11 @@ CONNECTIONS = 8
 
 
 def fetch_photographs(
-    out: Path, questions: Path, coco: Path, source: Source, downloads: Path
+    out: Path, tables: Sequence[Path], listed: Path, source: Source, downloads: Path
 ) -> None:
     """Write train2014.zip and val2014.zip as the official ones, but with only the images in use."""
     kept = downloads / "official" / "coco"
-    images = images_in_use(questions, coco)
+    images = images_in_use(tables, listed)
 
     def fetch_one(member: str) -> None:
         urls = [f"{base.rstrip('/')}/{member}" for base in source.urls]

@@ -9,7 +9,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vlrepro.errors import InputError
 from vlrepro.features.bank import FeatureBank
 from vlrepro.files import write_json
 from vlrepro.metrics.vqa import headline, references, score
@@ -18,7 +17,7 @@ from vlrepro.text.answers import soft_targets
 from vlrepro.text.trees import encode_trees
 from vlrepro.text.words import encode
 from vlrepro.training.checkpoint import Card
-from vlrepro.training.task import batches
+from vlrepro.training.task import Task, batches
 
 
 class VqaBatch(NamedTuple):
@@ -33,11 +32,7 @@ class Questions:
     """One split, encoded once so that a batch is a few gathers."""
 
     def __init__(self, table: pd.DataFrame, card: Card, bank: FeatureBank | None) -> None:
-        if (offered := bank and bank.store.identity) != card.features:
-            raise InputError(
-                f"the model takes features from {card.features}, not from {offered}. "
-                "Extract them with the model's own extractor."
-            )
+        card.check_features(bank.store if bank else None)
         self.table, self.bank, self.answer_list = table, bank, card.answers
         self.home = bank.home if bank else torch.device("cpu")
         arrays = (
@@ -93,7 +88,7 @@ def write_predictions(folder: Path, predictions: Mapping[int, str]) -> None:
     write_json(folder / "predictions.json", results)
 
 
-class VqaTask:
+class VqaTask(Task[VqaBatch]):
     def __init__(self, train: Questions, val: Questions | None, batch_size: int) -> None:
         self.train, self.val, self.batch_size = train, val, batch_size
         self.references = references(val.table) if val else []

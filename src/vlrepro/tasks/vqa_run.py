@@ -1,7 +1,6 @@
 """The job that trains one VQA experiment with one seed, and answers the scored split."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +12,15 @@ from vlrepro.config.experiments import SCORED_SPLIT, TaskName
 from vlrepro.config.machine import Machine
 from vlrepro.config.models import ModelConfig
 from vlrepro.config.training import Training
-from vlrepro.devices import claim, describe
+from vlrepro.devices import claim
 from vlrepro.features.bank import FeatureBank
 from vlrepro.features.store import FeatureStore
-from vlrepro.files import read_json, write_json
+from vlrepro.files import read_json
 from vlrepro.nn.inputs import Sizes
 from vlrepro.tasks.vqa import Questions, VqaTask, predict, write_predictions
 from vlrepro.text.trees import with_parses
-from vlrepro.training import record
 from vlrepro.training.checkpoint import Card, build_model, save_checkpoint
-from vlrepro.training.loop import Trainer
-from vlrepro.training.resume import History
+from vlrepro.training.run import fit
 
 
 def make_card(
@@ -81,26 +78,10 @@ def train(
     )
     # A test set is answered once, at the end: not even a curve may tempt anyone to select on it.
     work = VqaTask(train, scored if SCORED_SPLIT[task] == "val" else None, training.batch_size)
-    trainer = Trainer(network, work, training, seed, out / ".scratch" / "state.safetensors")
-    facts: dict[str, str | int] = {
-        "device": describe(device),
-        "threads": machine.threads,
-        "precision": "bfloat16" if trainer.bfloat16 else "float32",
-        "torch": str(torch.__version__),
-        "parameters": sum(parameter.numel() for parameter in network.parameters()),
-        "train_examples": len(train),
-        "scored_examples": len(scored),
-        "training_seed": seed,
-    }
+    facts: dict[str, str | int] = {"scored_examples": len(scored)}
     facts |= {f"parser.{name}": str(value) for name, value in (card.parser or {}).items()}
-
-    def write_record(history: History) -> None:
-        write_json(out / record.FILE, record.RunRecord(facts=facts, **asdict(history)))
-
-    history = trainer.fit(label, write_record)
-    print(f"{history.seconds:.0f} s of steps, {history.seconds_waiting:.1f} s of it getting data")
-    write_record(history)
+    fit(out, network, work, training, seed, label, machine, facts)
     # The scored split is the reported one, so the last weights are kept and never the best.
-    save_checkpoint(out, network.eval(), card)
+    save_checkpoint(out, network, card)
     # A run that was killed after its last epoch has validated nothing in this process.
     write_predictions(out, work.predictions or predict(network, scored, training.batch_size))

@@ -14,6 +14,7 @@ from torch import nn
 
 from vlrepro.config.models import ModelConfig
 from vlrepro.errors import InputError
+from vlrepro.features.store import FeatureStore
 from vlrepro.files import check_format, read_json, replacing, write_json
 from vlrepro.models import module_of
 from vlrepro.nn.inputs import Sizes
@@ -29,10 +30,20 @@ class Card(BaseModel):
     model: ModelConfig
     sizes: Sizes
     words: list[str]
-    answers: list[str]
+    answers: list[str] = []
     features: dict[str, Any] | None  # the extractor's identity
     labels: list[str] = []
     parser: dict[str, Any] | None = None  # its identity, if the model reads trees
+    commonsense: dict[str, Any] | None = None  # VC R-CNN's identity, if the model reads it
+
+    def check_features(self, *stores: FeatureStore | None) -> None:
+        """Features of the right width from another extractor would give nonsense, and no error."""
+        for wanted, store in zip((self.features, self.commonsense), stores, strict=False):
+            if (offered := store and store.identity) != wanted:
+                raise InputError(
+                    f"the model takes features from {wanted}, not from {offered}. "
+                    "Extract them with the model's own extractor."
+                )
 
 
 def build_model(card: Card) -> nn.Module:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from vlrepro.config.training import Training
 from vlrepro.errors import InputError
 from vlrepro.progress import Progress
-from vlrepro.training.optimiser import make_optimiser, rates
+from vlrepro.training.optimiser import make_optimiser, ramp, rates
 from vlrepro.training.resume import History, load_state, save_state
 from vlrepro.training.task import Batch, Task, batches
 
@@ -37,6 +37,7 @@ class Trainer(Generic[Batch]):
         self.device = next(model.parameters()).device
         self.bfloat16 = uses_bfloat16(config, self.device)
         self.optimiser = make_optimiser(model, config)
+        self.rates = rates(config)
         self.steps_per_epoch = math.ceil(len(task.train) / config.batch_size)
         self.history = load_state(state, model, self.optimiser) if state.exists() else History()
         self.saved = time.monotonic()
@@ -60,14 +61,15 @@ class Trainer(Generic[Batch]):
         else:
             self._save()  # from here on, a restart keeps this run's uid
         for epoch in range(history.step // per_epoch, self.config.epochs):
-            rate = rates(self.config)[epoch]
-            for group in self.optimiser.param_groups:
-                group["lr"] = rate
+            self.task.begin(epoch)
             self.model.train()
             remaining = self._batches(epoch, skipped=history.step % per_epoch)
             while left := (epoch + 1) * per_epoch - history.step:
                 steps = min(STRETCH, left)
-                point = {"loss": self._stretch(remaining, steps), "rate": rate}
+                point = {
+                    "loss": self._stretch(remaining, steps),
+                    "rate": self._rate(history.step - 1),
+                }
                 progress.advance(steps, f"epoch {epoch + 1}, loss {point['loss']:.4g}")
                 if steps == left:
                     point |= self._validate(epoch, progress)
@@ -76,6 +78,9 @@ class Trainer(Generic[Batch]):
                     self._save()
                 on_point(history)
         return history
+
+    def _rate(self, step: int) -> float:
+        return self.rates[step // self.steps_per_epoch] * ramp(self.config, step)
 
     def _batches(self, epoch: int, skipped: int) -> Iterator[Batch]:
         # The order has its own generator, so that a resumed run can draw it again.
@@ -87,8 +92,10 @@ class Trainer(Generic[Batch]):
         """Take some steps, and return their mean loss."""
         history, total = self.history, torch.zeros((), device=self.device)
         started = asked = time.monotonic()
-        for batch in islice(remaining, steps):
+        for step, batch in enumerate(islice(remaining, steps), history.step):
             history.seconds_waiting += time.monotonic() - asked
+            for group in self.optimiser.param_groups:
+                group["lr"] = self._rate(step)
             total += self.step(batch)
             asked = time.monotonic()
         loss = total.item() / steps  # one non-finite loss makes the sum so too

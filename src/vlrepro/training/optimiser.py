@@ -1,4 +1,4 @@
-"""The optimiser and its rate in each epoch."""
+"""The optimiser and its rate at each step."""
 
 import torch
 from torch import nn
@@ -12,6 +12,13 @@ def rates(config: Training) -> list[float]:
     return [config.rate * factor for factor in factors]
 
 
+def ramp(config: Training, step: int) -> float:
+    """The further factor on the rate of the step with this index."""
+    if step >= config.ramp_steps:
+        return 1.0
+    return config.ramp_from + (1 - config.ramp_from) * step / config.ramp_steps
+
+
 def make_optimiser(model: nn.Module, config: Training) -> torch.optim.Optimizer:
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     groups = [  # biases, norms and gates are not decayed
@@ -19,6 +26,8 @@ def make_optimiser(model: nn.Module, config: Training) -> torch.optim.Optimizer:
         {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
     ]
     betas = (config.betas[0], config.betas[1])
+    if config.optimiser == "sgd":
+        return torch.optim.SGD(groups, config.rate, momentum=betas[0], foreach=True)
     if config.optimiser == "adamax":  # torch has no fused kernel for it
         return torch.optim.Adamax(groups, config.rate, betas, config.epsilon, foreach=True)
     kind = torch.optim.AdamW if config.optimiser == "adamw" else torch.optim.Adam

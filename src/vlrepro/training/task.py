@@ -1,7 +1,8 @@
 """What the loop asks of a task."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -20,14 +21,18 @@ class Examples(Protocol[Batch_co]):
     def batch(self, rows: Tensor) -> Batch_co: ...
 
 
-class Task(Protocol[Batch]):
-    @property
-    def train(self) -> Examples[Batch]: ...
+class Task(ABC, Generic[Batch]):
+    train: Examples[Batch]
 
+    def begin(self, epoch: int) -> None:
+        """Called before an epoch's first batch is made, and again if the epoch is resumed."""
+
+    @abstractmethod
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """The scalar to minimise. It must not wait for the device: no `item`, no `if` on it."""
 
-    def validate(self, model: nn.Module) -> dict[str, float]: ...
+    def validate(self, model: nn.Module) -> dict[str, float]:
+        return {}
 
 
 def batches(

@@ -1,4 +1,4 @@
-"""The job that writes the demo as the archives of COCO, VQA v2, GloVe and a treebank."""
+"""The job that writes the demo as the official archives of each dataset."""
 
 import json
 import re
@@ -9,11 +9,13 @@ from typing import Any
 
 from vlrepro.config.data import SPLITS, ImageCounts
 from vlrepro.datasets.archives import write_archive
+from vlrepro.datasets.demo.captions import describe
 from vlrepro.datasets.demo.questions import Asked, ask
 from vlrepro.datasets.demo.scenes import SHAPES, SIDE, THING_PIXELS, Thing, draw, make_scene
 from vlrepro.datasets.demo.treebank import treebank_files
 
 ANNOTATORS = 10
+KARPATHY_TURNS = ("val", "test", "restval", "test")  # the split of val2014's images, by id
 GLOVE_WIDTHS = (50, 100, 200, 300)
 
 Scenes = dict[int, list[Thing]]
@@ -21,7 +23,7 @@ Scenes = dict[int, list[Thing]]
 
 def generate(out: Path, images: ImageCounts, seed: int) -> None:
     scenes = _distinct_scenes(Random(f"scenes {seed}"))
-    instances, texts = [], set()
+    instances, texts, captioned = [], set(), []
     for split in SPLITS:
         folder = f"{split}2014"
         chosen = dict(next(scenes) for _ in range(getattr(images, split)))
@@ -30,6 +32,7 @@ def generate(out: Path, images: ImageCounts, seed: int) -> None:
             ((f"{folder}/{_file_name(folder, id_)}", draw(scene)) for id_, scene in chosen.items()),
         )
         instances.append(_json(f"annotations/instances_{folder}.json", _instances(folder, chosen)))
+        captioned += [_captioned(folder, id_, scene, seed) for id_, scene in chosen.items()]
 
         questions, annotations = [], []
         for image_id, scene in chosen.items():
@@ -47,6 +50,7 @@ def generate(out: Path, images: ImageCounts, seed: int) -> None:
             [_json(f"v2_mscoco_{folder}_annotations.json", {"annotations": annotations})],
         )
     write_archive(out / "annotations_trainval2014.zip", instances)
+    write_archive(out / "caption_datasets.zip", [_json("dataset_coco.json", {"images": captioned})])
     write_archive(out / "ud-english.zip", treebank_files(texts, seed))
     words = set(re.findall(r"\w+|\?", " ".join(texts).lower()))
     write_archive(out / "glove.6B.zip", (_vectors(words, width, seed) for width in GLOVE_WIDTHS))
@@ -89,6 +93,19 @@ def _instances(folder: str, scenes: Scenes) -> dict[str, Any]:
             for number, thing in enumerate(scene)
         ],
         "categories": [{"id": id_, "name": name} for id_, name in enumerate(SHAPES, 1)],
+    }
+
+
+def _captioned(folder: str, image_id: int, scene: list[Thing], seed: int) -> dict[str, Any]:
+    captions = describe(scene, Random(f"captions {seed} {image_id}"))
+    return {
+        "filepath": folder,
+        "filename": _file_name(folder, image_id),
+        "cocoid": image_id,
+        "split": "train"
+        if folder == "train2014"
+        else KARPATHY_TURNS[image_id % len(KARPATHY_TURNS)],
+        "sentences": [{"raw": caption, "tokens": caption.split()} for caption in captions],
     }
 
 

@@ -3,41 +3,67 @@
 Each method adds the jobs behind its result, so only what some experiment asks for is made.
 """
 
+import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from vlrepro.config.captions import CAPTION_SPLITS
 from vlrepro.config.data import SPLITS, Source, Text
-from vlrepro.config.experiments import TaskName
+from vlrepro.config.experiments import Experiment, TaskName
 from vlrepro.config.features import BackboneGrid, DetectedRegions, SeededRegions
 from vlrepro.config.params import RESPLIT, Params
 from vlrepro.config.parser import PretrainedParser
+from vlrepro.config.runs import Run
 from vlrepro.errors import InputError
-from vlrepro.pipeline.job import Input, Job, Output
+from vlrepro.plan.job import Input, Job, Output
 from vlrepro.sources.manifest import MANIFEST
 
+ON_COCO = ("vqa", "karpathy")
 DOWNLOADS = {"downloads": Path("downloads")}
 
 
 class Preparation:
-    def __init__(self, params: Params) -> None:
+    def __init__(self, params: Params, datasets: Collection[str]) -> None:
         if unknown := params.sources.keys() - MANIFEST.keys():
             raise InputError(
                 f"params.yaml: sources.{min(unknown)} is not a source. "
                 f"Use one of {', '.join(MANIFEST)}."
             )
-        self.params, self.scale = params, params.section
+        self.params, self.scale, self.datasets = params, params.section, datasets
         self.jobs: dict[str, Job] = {}  # each after those that it reads
 
     def add(self, id_: str, function: str, **parts: Any) -> Output:
         self.jobs[id_] = Job(id_, f"vlrepro.{function}", **parts)
         return Output(id_)
 
+    def close(self) -> None:
+        """Training waits for every job so far, so bad data shows before any is paid for."""
+        implied = {id_ for job in self.jobs.values() for id_ in job.upstream}
+        self.prepared = tuple(id_ for id_ in self.jobs if id_ not in implied)
+
+    def add_training(self, id_: str, function: str, **parts: Any) -> Output:
+        return self.add(id_, function, after=self.prepared, kind="train", **parts)
+
+    def run(self, name: str, seed: int, experiment: Experiment) -> Run:
+        return Run(
+            experiment=name,
+            seed=seed,
+            scale=self.params.scale,
+            source=self.data_source(),
+            task=experiment.task,
+            data=self.scale.data,
+            features=self.scale.features.get(experiment.features or ""),
+            model=experiment.model,
+            training=experiment.training,
+        )
+
     def data_source(self) -> str:
         if self.params.scale == "demo":
             return "generated scenes"
         origin = "from a mirror" if self.params.mirror else "from the official addresses"
         replaced = ", ".join(self.params.sources)
-        return f"VQA v2 {origin}" + (f" (replaced: {replaced})" if replaced else "")
+        return f"real data {origin}" + (f" (replaced: {replaced})" if replaced else "")
 
     def source(self, name: str) -> Source:
         """A replaced address must still serve the official bytes, unless it brings a checksum."""
@@ -99,31 +125,59 @@ class Preparation:
             settings={"data": data},
         )
 
+    def captions(self) -> Output:
+        return self.add(
+            "tables/karpathy",
+            "datasets.karpathy:tabulate",
+            inputs={"archive": self.archive("karpathy")},
+            settings={"images": self.scale.captions.images, "seed": self.scale.data.seed},
+        )
+
+    def caption_words(self) -> Output:
+        listed = self.add(
+            "text/captioning",
+            "text.captions:prepare",
+            inputs={"train": self.captions() / "train.parquet"},
+            settings={"min_word_count": self.scale.captions.min_word_count},
+        )
+        return listed / "words.json"
+
     def coco(self) -> Output:
         annotations = {"annotations": self.archive("coco-annotations")}
         return self.add("tables/coco", "datasets.coco:tabulate", inputs=annotations)
 
-    def images(self) -> dict[str, Input]:
-        """The checked list of images, and the two archives that hold them."""
-        params, tables = (
-            self.params,
-            {"questions": self.questions(), "coco": self.coco() / "images.parquet"},
-        )
-        archives: dict[str, Output]
+    def tables(self, dataset: str) -> list[Output]:
+        if dataset == "vqa":
+            return [self.questions() / f"{split}.parquet" for split in SPLITS]
+        return [self.captions() / f"{split}.parquet" for split in CAPTION_SPLITS]
+
+    def sharing(self, dataset: str) -> list[str]:
+        """The datasets whose features this one reads: it extracts only what the others lack."""
+        return [one for one in ON_COCO[: ON_COCO.index(dataset) + 1] if one in self.datasets]
+
+    def images(self, dataset: str, which: str = "images") -> dict[str, Any]:
+        """The checked list of a dataset's images, or of its `new` ones, and their archives."""
+        params = self.params
+        tables = {"tables": self.tables(dataset), "listed": self.coco() / "images.parquet"}
         has_archives = params.mirror or params.sources.keys() & {"coco-train", "coco-val"}
         if params.scale == "sample" and not has_archives:
             fetched = self.add(
-                "images/fetch",
+                f"images/fetch/{dataset}",
                 "sources.photographs:fetch_photographs",
                 inputs=tables,
                 settings={"source": self.source("coco-photographs")},
                 context=DOWNLOADS,
             )
-            archives = {split: fetched / f"{split}2014.zip" for split in SPLITS}
+            archives = [fetched / f"{split}2014.zip" for split in SPLITS]
         else:
-            archives = {split: self.archive(f"coco-{split}") for split in SPLITS}
-        checked = self.add("images/check", "datasets.images:check", inputs=tables | archives)
-        return {"images": checked / "images.parquet", **archives}
+            archives = [self.archive(f"coco-{split}") for split in SPLITS]
+        earlier = [self.images(other)["images"] for other in self.sharing(dataset)[:-1]]
+        checked = self.add(
+            f"images/check/{dataset}",
+            "datasets.images:check",
+            inputs=tables | {"archives": archives, "earlier": earlier},
+        )
+        return {"images": checked / f"{which}.parquet", "archives": archives}
 
     def parser(self) -> Output:
         config = self.scale.parser
@@ -174,32 +228,37 @@ class Preparation:
             settings={"text": self.text_settings(task)},
         )
 
-    def weights(self, features: str, model: str) -> Input:
+    def weights(self, model: str) -> Input:
         if model.startswith(("/", ".", "~")):
             return Path(model).expanduser()
+        name = re.sub(r"[^\w.-]", "--", model)
         return self.add(
-            f"raw/weights/{features}", "sources.weights:download_weights", settings={"model": model}
+            f"raw/weights/{name}", "sources.weights:download_weights", settings={"model": model}
         )
 
-    def features(self, name: str) -> list[Input]:
-        config, inputs, function = self.scale.features[name], self.images(), "seeded:extract_seeded"
+    def features(self, name: str | None, dataset: str) -> list[Input]:
+        if name is None:
+            return []
+        config, function = self.scale.features[name], "seeded:extract_seeded"
+        inputs: dict[str, Input] = {}
         match config:
             case DetectedRegions():
-                inputs["weights"] = self.weights(name, config.model)
+                inputs["weights"] = self.weights(config.model)
                 function = "regions:extract_regions"
             case BackboneGrid():
-                inputs["weights"] = self.weights(name, config.model)
+                inputs["weights"] = self.weights(config.model)
                 function = "grids:extract_grids"
             case SeededRegions():
                 inputs["objects"] = self.coco() / "objects.parquet"
         shards = (
             self.add(
-                f"features/{name}/{shard}",
+                f"features/{name}/{part}-{shard}",
                 f"features.{function}",
-                inputs=inputs,
+                inputs=inputs | self.images(part, "new"),
                 settings={"config": config, "shard": shard, "shards": config.shards},
                 kind="extract",
             )
+            for part in self.sharing(dataset)
             for shard in range(config.shards)
         )
         return [shard / "shard.h5" for shard in shards]

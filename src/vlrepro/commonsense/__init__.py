@@ -1,0 +1,1 @@
+"""VC R-CNN as three jobs: its confounders, its training, and its features for any boxes."""

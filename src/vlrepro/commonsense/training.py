@@ -1,0 +1,59 @@
+"""The job that trains VC R-CNN."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from vlrepro.commonsense.backbone import ResNet
+from vlrepro.commonsense.objects import Annotated, Objects
+from vlrepro.config.commonsense import Commonsense
+from vlrepro.config.machine import Machine
+from vlrepro.devices import claim
+from vlrepro.models.vc_rcnn import BoxFeatures, Intervention
+from vlrepro.training.resume import host_copy
+from vlrepro.training.run import fit
+from vlrepro.training.task import Task
+
+FORMAT = 1
+
+
+class CommonsenseTask(Task[Annotated]):
+    train: Objects
+
+    def __init__(self, train: Objects) -> None:
+        self.train = train
+
+    def begin(self, epoch: int) -> None:
+        self.train.epoch = epoch
+
+    def loss(self, model: nn.Module, batch: Annotated) -> Tensor:
+        pixels = self.train.resnet.standardise(batch.pixels.permute(0, 3, 1, 2) / 255)
+        # RoIAlign routes each box to a level of the pyramid, so this task does wait for the device.
+        boxes = batch.boxes.split(batch.image_of.bincount().tolist())
+        x = model.get_submodule("features")(pixels, list(boxes))
+        return model.get_submodule("intervention")(x, batch.classes, batch.image_of)
+
+
+def train(
+    out: Path,
+    confounders: Path,
+    config: Commonsense,
+    machine: Machine,
+    weights: Path | None = None,
+    **data: Any,
+) -> None:
+    device, resnet, fixed = claim(machine), ResNet(config.backbone, weights), load_file(confounders)
+    torch.manual_seed(config.seed)
+    network = nn.ModuleDict(
+        {
+            "features": BoxFeatures(config.model, resnet.model, resnet.widths),
+            "intervention": Intervention(config.model.width, fixed["dictionary"], fixed["prior"]),
+        }
+    ).to(device)
+    task = CommonsenseTask(Objects(resnet, **data))
+    fit(out, network, task, config.training, config.seed, "vc-rcnn", machine, {})
+    tensors = {name: host_copy(value) for name, value in network.state_dict().items()}
+    save_file(tensors, out / "vc-rcnn.safetensors", {"format": str(FORMAT)})

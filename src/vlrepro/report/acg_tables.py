@@ -1,0 +1,136 @@
+"""The table of every captioning experiment, and the two tables of the ACG paper."""
+
+from collections.abc import Sequence
+
+from vlrepro.config.features import DetectedRegions
+from vlrepro.config.models import AcgConfig
+from vlrepro.report import published
+from vlrepro.report.notes import (
+    HOW_TO_RUN,
+    NOT_RUN,
+    against_paper,
+    caveat,
+    describe,
+    figure,
+    provenance,
+)
+from vlrepro.report.results import CAPTION_METRICS, Result
+from vlrepro.report.table import Table
+
+VARIANTS = {"TED": "none", "TED-VC": "once", "TED-FVC": "every-layer", "TED-ACG": "gate"}
+PAPERS_METRICS = ("bleu_1", "bleu_4", "meteor", "rouge_l", "cider", "spice")
+COLUMNS = (*PAPERS_METRICS, "bad_endings")
+NOT_COMPUTED = "not computed"
+
+
+def all_tables(results: Sequence[Result]) -> list[Table]:
+    if not (on_task := [result for result in results if result.run.task == "captioning"]):
+        return []
+    if not (base := _base(on_task)):
+        return [experiments(on_task)]
+    return [experiments(on_task), ablation(on_task, base), comparison(on_task, base)]
+
+
+def experiments(results: Sequence[Result]) -> Table:
+    rows = [
+        [
+            result.run.experiment,
+            describe(result.run.features),
+            *_cells(result, COLUMNS),
+            str(len(result.seeds)),
+            *against_paper(result, "cider"),
+        ]
+        for result in results
+    ]
+    header = [
+        "Experiment",
+        "Features",
+        *_headings(COLUMNS),
+        "n",
+        "Published CIDEr",
+        "Against the paper",
+    ]
+    (train, scored), captions = results[0].examples, results[0].run.captions
+    assert captions
+    notes = [
+        f"Trained on {train:,} images and scored on {scored:,}, with the last epoch's weights, "
+        f"a beam of {captions.beam} and the {captions.scoring.tokenizer} tokenizer.",
+        "Cells are the mean ± sample SD over n seeds.",
+        "Bad endings is the percentage of captions that end on a function word, such as a or with.",
+        *dict.fromkeys(note for result in results for note in provenance(result)),
+    ]
+    if any(isinstance(result.run.features, DetectedRegions) for result in results):
+        notes.append("A detector trained on COCO 2017 has seen the boxes of most of these images.")
+    return Table(
+        "captioning-test", "Captions of Karpathy's test images", header, rows, " ".join(notes)
+    )
+
+
+def ablation(results: Sequence[Result], base: Result) -> Table:
+    rows = [
+        [name, stage, *_cells(variant(results, base, fusion, scst), COLUMNS)]
+        for stage, scst in (("Cross-entropy", False), ("SCST", True))
+        for name, fusion in VARIANTS.items()
+    ]
+    notes = ["The paper's figures are lost; after SCST it has each row above the one before it."]
+    notes += [caveat(base), *([HOW_TO_RUN] if any(NOT_RUN in row for row in rows) else [])]
+    header = ["Model", "After", *_headings(COLUMNS)]
+    return Table(
+        "acg-ablation", "How commonsense joins ACG's encoder", header, rows, " ".join(notes)
+    )
+
+
+def comparison(results: Sequence[Result], base: Result) -> Table:
+    rows = [
+        [model, "published", *(figure(value, digits=1) for value in figures)]
+        for model, figures in published.KARPATHY_TEST.items()
+    ]
+    ours = variant(results, base, "gate", scst=True)
+    rows.append(["ACG", f"{base.run.scale} scale", *_cells(ours, PAPERS_METRICS)])
+    note = f"All are after CIDEr optimisation. Unverified figures are blank. {caveat(ours or base)}"
+    header = ["Model", "Source", *_headings(PAPERS_METRICS)]
+    return Table("acg-comparison", "ACG beside other models", header, rows, note)
+
+
+def variant(results: Sequence[Result], base: Result, fusion: str, scst: bool) -> Result | None:
+    """Found by its settings and never by name, so a row is always what its label says."""
+    first, model = base.run, base.run.model.model_copy(update={"fusion": fusion})
+
+    def matches(result: Result, model: object) -> bool:
+        shared = ("training", "scheduled_sampling", "features")
+        return result.run.model == model and all(
+            getattr(result.run, k) == getattr(first, k) for k in shared
+        )
+
+    second = next(
+        (r.run.self_critical for r in results if matches(r, first.model) and r.run.self_critical),
+        None,
+    )
+    if scst and not second:
+        return None
+    wanted = second if scst else None
+    return next((r for r in results if matches(r, model) and r.run.self_critical == wanted), None)
+
+
+def example_runs(results: Sequence[Result]) -> dict[str, Result]:
+    """The last stage of TED and of TED-ACG, whose captions the figure shows."""
+    if not (base := _base(results)):
+        return {}
+    found = {
+        name: variant(results, base, VARIANTS[name], True)
+        or variant(results, base, VARIANTS[name], False)
+        for name in ("TED", "TED-ACG")
+    }
+    return {name: result for name, result in found.items() if result}
+
+
+def _base(results: Sequence[Result]) -> Result | None:
+    return next((result for result in results if isinstance(result.run.model, AcgConfig)), None)
+
+
+def _headings(metrics: Sequence[str]) -> list[str]:
+    return [CAPTION_METRICS[metric] for metric in metrics]
+
+
+def _cells(result: Result | None, metrics: Sequence[str]) -> list[str]:
+    return [(result.cell(metric) or NOT_COMPUTED) if result else NOT_RUN for metric in metrics]

@@ -1,0 +1,70 @@
+"""The wording that every paper's tables share."""
+
+from vlrepro.config.features import (
+    BackboneGrid,
+    DetectedRegions,
+    Features,
+    SeededGrid,
+    SeededRegions,
+)
+from vlrepro.report import published
+from vlrepro.report.results import Result
+
+NOT_RUN = "not run"
+HOW_TO_RUN = "Set ablations: true in params.yaml to fill the rows that were not run."
+
+
+def against_paper(result: Result, metric: str) -> list[str]:
+    """The published figure; then the gap to it if the two can be compared, or else why not."""
+    value, mean = published.published_value(result, metric), result.mean(metric)
+    publication = published.publication_of(result)
+    if publication and (differing := published.differences(result, publication)):
+        return [figure(value), f"differs in {', '.join(differing)}"]
+    return [figure(value), "" if value is None or mean is None else f"{mean - value:+.2f}"]
+
+
+def provenance(result: Result) -> list[str]:
+    """What a reader must know wherever this result appears."""
+    run, tags, notes = result.run, result.seeds[0].tags, []
+    if run.resplit:
+        notes.append("This is a changed-priors re-split of these questions, not VQA-CP v2 itself.")
+    if run.paper in published.RECONSTRUCTED:
+        notes.append(published.RECONSTRUCTED[run.paper])
+    if run.commonsense:
+        backbone = run.commonsense.backbone.model or "a random backbone"
+        frozen = ", frozen" if run.commonsense.model.frozen else ""
+        notes.append(
+            f"VC R-CNN is trained here, on training images alone, over {backbone}{frozen}."
+        )
+    if "parser.name" in tags:
+        notes.append(f"Parser: {tags['parser.name']}.")
+    if "parser.las" in tags:
+        notes.append(
+            f"On {int(tags['parser.held_out_sentences']):,} held-out sentences, given their words, "
+            f"it has LAS {tags['parser.las']} and UAS {tags['parser.uas']}."
+        )
+    return notes
+
+
+def caveat(result: Result) -> str:
+    publication = published.publication_of(result)
+    differing = published.differences(result, publication) if publication else ["model"]
+    notes = [f"These runs differ from the paper's in {', '.join(differing)}."] if differing else []
+    return " ".join([*notes, *provenance(result)])
+
+
+def describe(features: Features | None) -> str:
+    match features:
+        case DetectedRegions():
+            return f"{features.regions} regions, {features.model}"
+        case BackboneGrid():
+            return f"{features.cells}×{features.cells} grid, {features.model}"
+        case SeededRegions():
+            return "annotated boxes, random filters"
+        case SeededGrid():
+            return f"{features.cells}×{features.cells} grid, random filters"
+    return "none"
+
+
+def figure(value: float | None, sign: str = "", digits: int = 2) -> str:
+    return "" if value is None else f"{value:{sign}.{digits}f}"

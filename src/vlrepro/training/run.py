@@ -1,0 +1,48 @@
+"""What every training job does around the loop: resume from its folder, and keep run.json."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from vlrepro.config.machine import Machine
+from vlrepro.config.training import Training
+from vlrepro.devices import describe
+from vlrepro.files import write_json
+from vlrepro.training import record
+from vlrepro.training.loop import Trainer
+from vlrepro.training.resume import History
+from vlrepro.training.task import Batch, Task
+
+
+def fit(
+    out: Path,
+    network: nn.Module,
+    task: Task[Batch],
+    training: Training,
+    seed: int,
+    label: str,
+    machine: Machine,
+    facts: Mapping[str, str | int],
+) -> None:
+    trainer = Trainer(network, task, training, seed, out / ".scratch" / "state.safetensors")
+    known: dict[str, str | int] = {
+        "device": describe(trainer.device),
+        "threads": machine.threads,
+        "precision": "bfloat16" if trainer.bfloat16 else "float32",
+        "torch": str(torch.__version__),
+        "parameters": sum(parameter.numel() for parameter in network.parameters()),
+        "train_examples": len(task.train),
+        "training_seed": seed,
+        **facts,
+    }
+
+    def write_record(history: History) -> None:
+        write_json(out / record.FILE, record.RunRecord(facts=known, **asdict(history)))
+
+    history = trainer.fit(label, write_record)
+    print(f"{history.seconds:.0f} s of steps, {history.seconds_waiting:.1f} s of it getting data")
+    write_record(history)
+    network.eval()
