@@ -41,10 +41,11 @@ def test_the_yaml_examples_are_valid(fresh, page):
     assert "report" in Plan(load_params(fresh.root / "params.yaml")).jobs
 
 
-def test_the_parser_example_is_valid(fresh):
-    (example,) = examples("ca-gen.md", "yaml")
-    fresh.set({"demo.parser": YAML(typ="safe").load(example)["parser"]})
-    assert load_params(fresh.root / "params.yaml").demo.parser.language == "fr"
+def test_the_examples_of_a_scales_settings_are_valid(fresh):
+    for example in (*examples("ca-gen.md", "yaml"), *examples("acg.md", "yaml")):
+        fresh.set({f"demo.{k}": v for k, v in YAML(typ="safe").load(example).items()})
+    scale = load_params(fresh.root / "params.yaml").demo
+    assert (scale.parser.language, scale.captions.scoring.spice.jars) == ("fr", "../corenlp")
 
 
 def test_the_python_example_runs(finished_once):
