@@ -12,11 +12,14 @@ stages:
       - src/vlrepro/config
       - src/vlrepro/datasets/archives.py
       - src/vlrepro/datasets/conllu.py
+      - src/vlrepro/datasets/demo/__init__.py
       - src/vlrepro/datasets/demo/archives.py
+      - src/vlrepro/datasets/demo/bert.py
       - src/vlrepro/datasets/demo/captions.py
       - src/vlrepro/datasets/demo/questions.py
       - src/vlrepro/datasets/demo/scenes.py
       - src/vlrepro/datasets/demo/treebank.py
+      - src/vlrepro/datasets/demo/vilbert.py
       - src/vlrepro/datasets/records.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
@@ -32,6 +35,7 @@ stages:
       - src/vlrepro/sources/transfer.py
       - src/vlrepro/sources/weights.py
       - src/vlrepro/tasks/caption_score.py
+      - src/vlrepro/text/wordpiece.py
     params:
       - mirror
       - sources
@@ -48,21 +52,29 @@ stages:
       - src/vlrepro/config
       - src/vlrepro/datasets/archives.py
       - src/vlrepro/datasets/coco.py
+      - src/vlrepro/datasets/conceptual.py
+      - src/vlrepro/datasets/flickr30k.py
       - src/vlrepro/datasets/karpathy.py
       - src/vlrepro/datasets/records.py
+      - src/vlrepro/datasets/refcoco.py
+      - src/vlrepro/datasets/splits.py
+      - src/vlrepro/datasets/vcr.py
       - src/vlrepro/datasets/vqa.py
       - src/vlrepro/datasets/vqa_cp.py
       - src/vlrepro/datasets/vqa_records.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
+      - src/vlrepro/metrics/grounding.py
       - src/vlrepro/plan
     params:
       - ${scale}.data
       - ${scale}.captions
       - ablations
       - variants
+      - sources
       - ${scale}.experiments
       - ${scale}.vqa_cp
+      - ${scale}.vilbert
     outs:
       - results/${scale}/tables:
           persist: true
@@ -73,7 +85,9 @@ stages:
       - results/${scale}/tables
       - src/vlrepro/config
       - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/corpus.py
       - src/vlrepro/datasets/images.py
+      - src/vlrepro/datasets/records.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
       - src/vlrepro/parallel.py
@@ -84,11 +98,12 @@ stages:
       - src/vlrepro/sources/transfer.py
     params:
       - mirror
-      - sources
       - ablations
       - variants
+      - sources
       - ${scale}.experiments
       - ${scale}.vqa_cp
+      - ${scale}.vilbert
     outs:
       - results/${scale}/images:
           persist: true
@@ -114,37 +129,53 @@ stages:
       - ${scale}.parser
       - ablations
       - variants
+      - sources
       - ${scale}.experiments
       - ${scale}.vqa_cp
+      - ${scale}.vilbert
     outs:
       - results/${scale}/parses:
           persist: true
   text:
     cmd: snakemake --cores all text
     deps:
+      - results/${scale}/images
       - results/${scale}/parses
       - results/${scale}/raw
       - results/${scale}/tables
       - src/vlrepro/config
       - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/corpus.py
       - src/vlrepro/datasets/glove.py
+      - src/vlrepro/datasets/images.py
+      - src/vlrepro/datasets/records.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
       - src/vlrepro/metrics/vqa.py
+      - src/vlrepro/nn/attention.py
+      - src/vlrepro/nn/bert.py
       - src/vlrepro/nn/inputs.py
+      - src/vlrepro/parallel.py
       - src/vlrepro/plan
+      - src/vlrepro/progress.py
       - src/vlrepro/text/answers.py
       - src/vlrepro/text/captions.py
       - src/vlrepro/text/prepare.py
       - src/vlrepro/text/trees.py
+      - src/vlrepro/text/wordpiece.py
       - src/vlrepro/text/words.py
+      - src/vlrepro/vilbert/bert.py
+      - src/vlrepro/vilbert/layout.py
     params:
       - ${scale}.text
+      - ${scale}.data
       - ${scale}.captions
       - ablations
       - variants
+      - sources
       - ${scale}.experiments
       - ${scale}.vqa_cp
+      - ${scale}.vilbert
     outs:
       - results/${scale}/text:
           persist: true
@@ -153,9 +184,9 @@ stages:
     deps:
       - results/${scale}/images
       - results/${scale}/raw
-      - results/${scale}/tables
       - src/vlrepro/config
       - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/demo/scenes.py
       - src/vlrepro/datasets/images.py
       - src/vlrepro/devices.py
       - src/vlrepro/errors.py
@@ -174,8 +205,10 @@ stages:
       - ${scale}.features
       - ablations
       - variants
+      - sources
       - ${scale}.experiments
       - ${scale}.vqa_cp
+      - ${scale}.vilbert
     outs:
       - results/${scale}/features:
           persist: true
@@ -193,9 +226,7 @@ stages:
       - src/vlrepro/commonsense/training.py
       - src/vlrepro/config
       - src/vlrepro/datasets/archives.py
-      - src/vlrepro/datasets/coco.py
       - src/vlrepro/datasets/images.py
-      - src/vlrepro/datasets/records.py
       - src/vlrepro/devices.py
       - src/vlrepro/errors.py
       - src/vlrepro/features/extraction.py
@@ -203,6 +234,7 @@ stages:
       - src/vlrepro/features/pretrained.py
       - src/vlrepro/features/store.py
       - src/vlrepro/files.py
+      - src/vlrepro/metrics/grounding.py
       - src/vlrepro/models/vc_rcnn.py
       - src/vlrepro/parallel.py
       - src/vlrepro/plan
@@ -219,8 +251,10 @@ stages:
       - ${scale}.features
       - ablations
       - variants
+      - sources
       - ${scale}.experiments
       - ${scale}.vqa_cp
+      - ${scale}.vilbert
     outs:
       - results/${scale}/commonsense:
           persist: true
@@ -230,6 +264,7 @@ stages:
       - results/${scale}/commonsense
       - results/${scale}/features
       - results/${scale}/parses
+      - results/${scale}/raw
       - results/${scale}/tables
       - results/${scale}/text
       - src/vlrepro/config
@@ -239,6 +274,9 @@ stages:
       - src/vlrepro/features/store.py
       - src/vlrepro/files.py
       - src/vlrepro/metrics/cider.py
+      - src/vlrepro/metrics/grounding.py
+      - src/vlrepro/metrics/retrieval.py
+      - src/vlrepro/metrics/vcr.py
       - src/vlrepro/metrics/vqa.py
       - src/vlrepro/models/__init__.py
       - src/vlrepro/models/acg.py
@@ -246,8 +284,10 @@ stages:
       - src/vlrepro/models/blind_captioner.py
       - src/vlrepro/models/ca_gen.py
       - src/vlrepro/models/mcan.py
+      - src/vlrepro/models/vilbert.py
       - src/vlrepro/models/vl_cmfnet.py
       - src/vlrepro/nn/attention.py
+      - src/vlrepro/nn/bert.py
       - src/vlrepro/nn/blocks.py
       - src/vlrepro/nn/decoder.py
       - src/vlrepro/nn/inputs.py
@@ -260,11 +300,18 @@ stages:
       - src/vlrepro/progress.py
       - src/vlrepro/tasks/caption_run.py
       - src/vlrepro/tasks/captioning.py
+      - src/vlrepro/tasks/grounding.py
+      - src/vlrepro/tasks/pairs.py
+      - src/vlrepro/tasks/pretraining.py
+      - src/vlrepro/tasks/retrieval.py
+      - src/vlrepro/tasks/vcr.py
+      - src/vlrepro/tasks/vilbert_vqa.py
       - src/vlrepro/tasks/vqa.py
       - src/vlrepro/tasks/vqa_run.py
       - src/vlrepro/text/answers.py
       - src/vlrepro/text/captions.py
       - src/vlrepro/text/trees.py
+      - src/vlrepro/text/wordpiece.py
       - src/vlrepro/text/words.py
       - src/vlrepro/training/__init__.py
       - src/vlrepro/training/checkpoint.py
@@ -274,12 +321,17 @@ stages:
       - src/vlrepro/training/resume.py
       - src/vlrepro/training/run.py
       - src/vlrepro/training/task.py
+      - src/vlrepro/vilbert/bert.py
+      - src/vlrepro/vilbert/layout.py
+      - src/vlrepro/vilbert/start.py
     params:
       - seeds
       - ablations
       - variants
+      - sources
       - ${scale}.experiments
       - ${scale}.vqa_cp
+      - ${scale}.vilbert
     outs:
       - results/${scale}/runs:
           persist: true
@@ -322,8 +374,10 @@ stages:
       - ${scale}.ensembles
       - ablations
       - variants
+      - sources
       - ${scale}.experiments
       - ${scale}.vqa_cp
+      - ${scale}.vilbert
     outs:
       - results/${scale}/ensembles:
           persist: true
@@ -369,8 +423,10 @@ stages:
       - ${scale}.captions
       - ablations
       - variants
+      - sources
       - ${scale}.experiments
       - ${scale}.vqa_cp
+      - ${scale}.vilbert
     outs:
       - results/${scale}/predictions:
           persist: true
@@ -378,6 +434,7 @@ stages:
     cmd: snakemake --cores all scores
     deps:
       - results/${scale}/ensembles
+      - results/${scale}/features
       - results/${scale}/predictions
       - results/${scale}/runs
       - results/${scale}/tables
@@ -386,22 +443,29 @@ stages:
       - src/vlrepro/datasets/records.py
       - src/vlrepro/datasets/vqa_records.py
       - src/vlrepro/errors.py
+      - src/vlrepro/features/store.py
       - src/vlrepro/files.py
       - src/vlrepro/metrics/__init__.py
       - src/vlrepro/metrics/captions.py
+      - src/vlrepro/metrics/grounding.py
       - src/vlrepro/metrics/java.py
       - src/vlrepro/metrics/relational.py
+      - src/vlrepro/metrics/retrieval.py
+      - src/vlrepro/metrics/vcr.py
       - src/vlrepro/metrics/vqa.py
       - src/vlrepro/plan
       - src/vlrepro/tasks/caption_score.py
+      - src/vlrepro/tasks/transfer_score.py
       - src/vlrepro/tasks/vqa_score.py
     params:
       - seeds
       - ${scale}.captions
       - ablations
       - variants
+      - sources
       - ${scale}.experiments
       - ${scale}.vqa_cp
+      - ${scale}.vilbert
     outs:
       - results/${scale}/scores:
           persist: true

@@ -17,6 +17,11 @@ variants:
   ca-gen-cp: {base: ca-gen, task: vqa-cp, ablation: false}
   blind-cp: {base: blind, task: vqa-cp, ablation: false}
   ted: {base: ted-acg, model: {fusion: none}, ablation: false}
+  vilbert-blind:
+    base: vilbert
+    ablation: false
+    model: {blind: true}
+    transfer: {start: bert, vqa: null, grounding: null, retrieval: null, zero_shot: null}
   ted-vc: {base: ted-acg, model: {fusion: once}}
   ted-fvc: {base: ted-acg, model: {fusion: every-layer}}
   ca-gen-0-layers: {base: ca-gen, model: {layers: 0}}
@@ -35,6 +40,16 @@ variants:
   depth_8: {base: vl-cmfnet, model: {language_layers: 8, vision_layers: 8, fusion_layers: 8}}
   depth_10: {base: vl-cmfnet, model: {language_layers: 10, vision_layers: 10, fusion_layers: 10}}
   depth_12: {base: vl-cmfnet, model: {language_layers: 12, vision_layers: 12, fusion_layers: 12}}
+  vilbert-from-bert: {base: vilbert, transfer: {start: bert, zero_shot: null}}
+  single-stream: {base: vilbert, model: {streams: 1}, transfer: {retrieval: null, zero_shot: null}}
+  single-stream-from-bert:
+    base: vilbert
+    model: {streams: 1}
+    transfer: {start: bert, retrieval: null, zero_shot: null}
+  vilbert-depth-2: {base: vilbert, model: {depth: 2}}
+  # The small scales' BERTs have two layers.
+  vilbert-depth-4: {base: vilbert, model: {depth: 4}, scales: [paper]}
+  vilbert-depth-8: {base: vilbert, model: {depth: 8}, scales: [paper]}
 
 # Drawn scenes. Needs no network, GPU or Java.
 demo:
@@ -55,6 +70,7 @@ demo:
     model: {frozen: true, pyramid_width: 8, width: 64}
     training: {epochs: 1, batch_size: 32, rate: 3.0e-3}
     batch_size: 64
+  vilbert: {corpus: conceptual-captions, zero_shot_on: flickr30k}
   experiments:
     vl-cmfnet:
       features: grid
@@ -144,6 +160,37 @@ demo:
       training: {epochs: 4, batch_size: 20, rate: 3.0e-3, decay: [0.25]}
       self_critical:
         training: {epochs: 1, batch_size: 20, rate: 2.0e-4}
+    vilbert:
+      task: pretraining
+      features: regions
+      model:
+        name: vilbert
+        bert: null
+        depth: 1
+        width: 48
+        heads: 4
+        ff_width: 96
+        joint_width: 48
+        joint_heads: 4
+        initial_sd: 0.1
+        dropout: 0.0
+        classifier_dropout: 0.0
+      training: {epochs: 12, batch_size: 64, rate: 3.0e-3, ramp_share: 0.1, ramp_down: true}
+      transfer:
+        vqa:
+          max_words: 16
+          training: {epochs: 5, batch_size: 64, rate: 2.0e-3, ramp_share: 0.1, ramp_down: true}
+        vcr:
+          max_words: 80
+          training: {epochs: 4, batch_size: 16, rate: 1.0e-3, ramp_share: 0.1, ramp_down: true}
+        grounding:
+          max_words: 20
+          training: {epochs: 3, batch_size: 64, rate: 2.0e-3, ramp_share: 0.1, ramp_down: true}
+        retrieval:
+          max_words: 30
+          neighbours: 100
+          training: {epochs: 4, batch_size: 32, rate: 1.0e-3, ramp_share: 0.1, ramp_down: true}
+        zero_shot: {max_words: 30}
   ensembles:
     ca-gen: {implicit: ca-gen-implicit, spatial: ca-gen-spatial, weight: 0.5}
   resources:
@@ -175,6 +222,10 @@ sample:
     backbone: {model: timm/resnet18.a1_in1k, short_side: 256, long_side: 320}
     model: {frozen: true, pyramid_width: 32, width: 1024}
     training: {epochs: 2, batch_size: 8, rate: 5.0e-4, decay: [0.25]}
+  vilbert:
+    corpus: coco
+    images: {train: 300, val: 100}
+    zero_shot_on: karpathy
   experiments:
     vl-cmfnet:
       features: grid
@@ -247,6 +298,35 @@ sample:
       task: captioning
       model: {name: blind-captioner, width: 128, heads: 4, ff_width: 256, decoder_layers: 2}
       training: {epochs: 3, batch_size: 10, rate: 1.0e-3, ramp_steps: 100, decay: [0.25]}
+    vilbert:
+      task: pretraining
+      features: regions
+      model:
+        name: vilbert
+        bert: google/bert_uncased_L-2_H-128_A-2
+        depth: 1
+        width: 128
+        heads: 4
+        ff_width: 128
+        joint_width: 128
+        joint_heads: 4
+        initial_sd: 0.05
+      training: {epochs: 10, batch_size: 64, rate: 1.0e-3, ramp_share: 0.1, ramp_down: true}
+      transfer:
+        vqa:
+          max_words: 16
+          training: {epochs: 6, batch_size: 32, rate: 5.0e-4, ramp_share: 0.1, ramp_down: true}
+        vcr:
+          max_words: 80
+          training: {epochs: 2, batch_size: 16, rate: 2.0e-4, ramp_share: 0.1, ramp_down: true}
+        grounding:
+          max_words: 20
+          training: {epochs: 10, batch_size: 16, rate: 5.0e-4, ramp_share: 0.1, ramp_down: true}
+        retrieval:
+          max_words: 30
+          neighbours: 20
+          training: {epochs: 3, batch_size: 16, rate: 1.0e-4, ramp_share: 0.1, ramp_down: true}
+        zero_shot: {max_words: 30}
   ensembles:
     ca-gen: {implicit: ca-gen-implicit, spatial: ca-gen-spatial, weight: 0.5}
   resources:
@@ -290,6 +370,11 @@ paper:
       ramp_from: 0.3333
       optimiser: sgd
       weight_decay: 1.0e-4
+  vilbert:
+    corpus: conceptual-captions
+    # The crawl asks other people's servers for 3.3 million images, so it waits for your consent.
+    crawl: {consent: false, shards: 64}
+    zero_shot_on: flickr30k
   experiments:
     vl-cmfnet:
       features: grid
@@ -364,6 +449,85 @@ paper:
       task: captioning
       model: {name: blind-captioner, width: 512, heads: 8, ff_width: 2048, decoder_layers: 3}
       training: {epochs: 1, batch_size: 10, rate: 3.0e-4, betas: [0.9, 0.999], epsilon: 1.0e-6}
+    vilbert:
+      task: pretraining
+      features: regions
+      model:
+        name: vilbert
+        bert: google-bert/bert-base-uncased
+        depth: 6
+        width: 1024
+        heads: 8
+        ff_width: 1024
+        joint_width: 1024
+        joint_heads: 8
+      training:
+        epochs: 10
+        batch_size: 512
+        rate: 1.0e-4
+        rate_factors: {bert: 0.1}
+        ramp_down: true
+        ramp_share: 0.1
+        optimiser: adamw
+        betas: [0.9, 0.999]
+        epsilon: 1.0e-6
+        weight_decay: 0.01
+        clip_norm: 1.0
+      transfer:
+        vqa:
+          max_words: 16
+          training:
+            epochs: 20
+            batch_size: 256
+            rate: 4.0e-5
+            rate_factors: {answer: 2.5}
+            decay: [0.1, 0.1, 0.1, 0.1, 0.01, 0.01, 0.01, 0.01]
+            ramp_share: 0.1
+            optimiser: adamw
+            betas: [0.9, 0.999]
+            epsilon: 1.0e-6
+            weight_decay: 0.01
+            clip_norm: 1.0
+        vcr:
+          max_words: 80
+          training:
+            epochs: 20
+            batch_size: 64
+            rate: 2.0e-5
+            decay: [0.1, 0.1, 0.1, 0.1, 0.01, 0.01, 0.01, 0.01]
+            ramp_share: 0.1
+            optimiser: adamw
+            betas: [0.9, 0.999]
+            epsilon: 1.0e-6
+            weight_decay: 0.01
+            clip_norm: 1.0
+        grounding:
+          max_words: 20
+          training:
+            epochs: 20
+            batch_size: 256
+            rate: 4.0e-5
+            decay: [0.1, 0.1, 0.1, 0.1, 0.01, 0.01, 0.01, 0.01]
+            ramp_share: 0.1
+            optimiser: adamw
+            betas: [0.9, 0.999]
+            epsilon: 1.0e-6
+            weight_decay: 0.01
+            clip_norm: 1.0
+        retrieval:
+          max_words: 30
+          training:
+            epochs: 20
+            batch_size: 64
+            rate: 2.0e-5
+            decay: [0.1, 0.1, 0.1, 0.1, 0.01, 0.01, 0.01, 0.01]
+            ramp_share: 0.1
+            optimiser: adamw
+            betas: [0.9, 0.999]
+            epsilon: 1.0e-6
+            weight_decay: 0.01
+            clip_norm: 1.0
+        zero_shot: {max_words: 30}
   ensembles:
     ca-gen: {implicit: ca-gen-implicit, spatial: ca-gen-spatial, weight: 0.5}
   resources:

@@ -29,8 +29,15 @@ def serve(files, cut_after=None, ranges=True, cuts=10**6):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", requests
+    with listening(Handler) as server:
+        server.requests = requests
+        yield server
+
+
+@contextmanager
+def listening(handler, host="127.0.0.1"):
+    with ThreadingHTTPServer((host, 0), handler) as server:
+        server.url = f"http://{host}:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server

@@ -16,7 +16,7 @@ from vlrepro.commonsense.confounders import make_confounders
 from vlrepro.commonsense.extraction import extract_commonsense
 from vlrepro.commonsense.objects import Objects
 from vlrepro.commonsense.training import train
-from vlrepro.config.captions import CAPTION_SPLITS, CaptionCounts
+from vlrepro.config.captions import CaptionCounts
 from vlrepro.config.commonsense import Backbone, Commonsense, VcRcnnConfig
 from vlrepro.config.machine import Machine
 from vlrepro.config.training import Training
@@ -30,6 +30,7 @@ from vlrepro.text.captions import prepare
 from vlrepro.training.optimiser import ramp
 
 MACHINE = Machine(threads=1, mem_mb=1)
+CAPTION_SPLITS = ("train", "val", "test")
 CONFIG = Commonsense(
     backbone=Backbone(model=None, short_side=64, long_side=64),
     model=VcRcnnConfig(pyramid_width=4, width=16),
@@ -73,7 +74,7 @@ def test_at_the_papers_size_the_stem_and_the_norms_stay_fixed():
 
 
 def test_the_rate_climbs_step_by_step():
-    assert [ramp(CONFIG.training, step) for step in range(4)] == [0.5, 0.75, 1, 1]
+    assert [ramp(CONFIG.training, step, 4) for step in range(4)] == [0.5, 0.75, 1, 1]
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Turning the machine that a job was given into a torch device."""
 
+import os
+
 import torch
 
 from vlrepro.config.machine import Machine
@@ -9,6 +11,7 @@ from vlrepro.errors import InputError
 def claim(machine: Machine) -> torch.device:
     """Keep torch to the job's threads, and return its device. An unusable GPU is an error."""
     torch.set_num_threads(machine.threads)
+    os.environ["RAYON_NUM_THREADS"] = str(machine.threads)  # those of the tokenizers library
     if not machine.gpu:
         return torch.device("cpu")
     try:

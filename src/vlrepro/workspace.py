@@ -9,10 +9,10 @@ import sys
 from os import PathLike
 from pathlib import Path
 
-from vlrepro.config.params import SCALES
+from vlrepro.config.base import SCALES
 from vlrepro.errors import InputError
 from vlrepro.sources.download import mirror_checksums
-from vlrepro.sources.manifest import MANIFEST
+from vlrepro.sources.manifest import GATED, MANIFEST
 from vlrepro.sources.transfer import is_url
 
 Folder = str | PathLike[str]
@@ -44,6 +44,13 @@ def init(directory: Folder, scale: str = "demo", mirror: Folder | None = None) -
     params = (target / "params.yaml").read_text("utf-8")
     params = _with(params, "scale", scale)
     params = _with(params, "mirror", json.dumps(location, ensure_ascii=False))  # JSON is YAML
+    gated = {
+        name: {"urls": [f"{location}/{path}"], "sha256": listed[path]}
+        for names in GATED.values()
+        for name in names
+        if (path := MANIFEST[name].path) in listed
+    }
+    params = _with(params, "sources", json.dumps(gated, ensure_ascii=False))
     if MANIFEST["treebank"].path in listed:  # it stands in for Stanza's pretrained models
         first_parser = rf"(^{scale}:$.*?^  parser: \{{kind: )pretrained"
         params = re.sub(first_parser, r"\1trained", params, count=1, flags=re.MULTILINE | re.DOTALL)

@@ -39,7 +39,7 @@ rule check_images:
 
 
 rule prepare_text:
-    """Make a task's word list, word vectors and answer list."""
+    """Make a task's words and answers, select the pre-training captions, or check a BERT."""
     input:
         jobs.needs("text/{task}"),
     output:
@@ -54,5 +54,25 @@ rule prepare_text:
         gpu=0,
     params:
         job="text/{task}",
+    shell:
+        RUN_JOB
+
+
+rule pack_corpus:
+    """Check the images of a pre-training corpus that is a folder, and archive them."""
+    input:
+        jobs.needs("images/pack"),
+    output:
+        touch(jobs.marker("images/pack")),
+    log:
+        jobs.log("images/pack"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="images/pack",
     shell:
         RUN_JOB

@@ -70,3 +70,23 @@ rule download_photographs:
         job="images/fetch/{dataset}",
     shell:
         RUN_JOB
+
+
+rule crawl:
+    """Fetch one shard of Conceptual Captions' images from their hosts."""
+    input:
+        jobs.needs("images/crawl/{shard}"),
+    output:
+        touch(jobs.marker("images/crawl/{shard}")),
+    log:
+        jobs.log("images/crawl/{shard}"),
+    conda:
+        "../envs/vlrepro.yaml"
+    threads: jobs.resources.prepare.threads
+    resources:
+        mem_mb=jobs.resources.prepare.mem_mb,
+        gpu=0,
+    params:
+        job="images/crawl/{shard}",
+    shell:
+        RUN_JOB

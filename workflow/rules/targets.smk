@@ -3,6 +3,7 @@ for paper, models in {
     "vl-cmfnet": ["vl-cmfnet", "mcan", "blind"],
     "ca-gen": ["ca-gen", "blind"],
     "acg": ["acg", "blind-captioner"],
+    "vilbert": ["vilbert", "blind"],
     "mcan": ["mcan", "blind"],
     "blind": ["blind", "blind-captioner"],
 }.items():

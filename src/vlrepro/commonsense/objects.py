@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from vlrepro.commonsense.backbone import ResNet
-from vlrepro.datasets.coco import CORNERS
 from vlrepro.datasets.images import Photographs, decode
 from vlrepro.errors import InputError
+from vlrepro.metrics.grounding import CORNERS
 
 
 class Annotated(NamedTuple):

@@ -1,9 +1,11 @@
 """What every section of params.yaml has in common."""
 
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
+ScaleName = Literal["demo", "sample", "paper"]
+SCALES: tuple[ScaleName, ...] = get_args(ScaleName)
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Positive = Annotated[float, Field(gt=0)]

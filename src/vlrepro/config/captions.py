@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 from vlrepro.config.base import Count, Fraction, Section
 from vlrepro.config.training import Training
 
-CAPTION_SPLITS = ("train", "val", "test")
 Several = Annotated[int, Field(ge=2)]  # CIDEr weighs a phrase by how few images have it
 
 

@@ -8,6 +8,13 @@ from vlrepro.config.base import Count, Section, Seed
 
 Split = Literal["train", "val"]
 SPLITS: tuple[Split, ...] = ("train", "val")
+DATASET_SPLITS = {
+    "vqa": SPLITS,
+    "karpathy": ("train", "val", "test"),
+    "refcoco": ("train", "val", "testA", "testB"),
+    "flickr30k": ("train", "val", "test"),
+    "vcr": SPLITS,
+}
 
 
 class Source(Section):

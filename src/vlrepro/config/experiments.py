@@ -4,14 +4,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from vlrepro.config.base import Name, Section
+from vlrepro.config.base import SCALES, Name, ScaleName, Section
 from vlrepro.config.captions import ScheduledSampling, SelfCritical
-from vlrepro.config.models import AcgConfig, Captioner, ModelConfig
+from vlrepro.config.models import AcgConfig, Captioner, ModelConfig, VilbertConfig
 from vlrepro.config.training import Training
+from vlrepro.config.vilbert import Transfer
 
-TaskName = Literal["vqa", "vqa-cp", "captioning"]
-SCORED_SPLIT = {"vqa": "val", "vqa-cp": "test", "captioning": "test"}
-MAIN_METRIC = {"vqa": "accuracy", "vqa-cp": "accuracy", "captioning": "cider"}
+TaskName = Literal["vqa", "vqa-cp", "captioning", "pretraining"]
+TransferTask = Literal["vcr", "grounding", "retrieval", "zero-shot-retrieval"]
+SCORED_SPLIT = dict.fromkeys(("vqa", "pretraining", "vcr", "grounding"), "val") | dict.fromkeys(
+    ("vqa-cp", "captioning", "retrieval", "zero-shot-retrieval"), "test"
+)
+CURVE_METRIC = {"captioning": "cider", "pretraining": "alignment_accuracy", "vcr": "q_ar"}
 SCST = "-scst"  # after an experiment's name, this names its second stage
 
 
@@ -22,16 +26,42 @@ class Experiment(Section):
     training: Training
     scheduled_sampling: ScheduledSampling | None = None
     self_critical: SelfCritical | None = None
+    transfer: Transfer | None = None
 
     @model_validator(mode="after")
     def parts_suit_the_task(self) -> Self:
         captions = isinstance(self.model, Captioner)
-        if captions != (self.task == "captioning"):
-            wanted = "captioning" if captions else "vqa or vqa-cp"
-            raise ValueError(f"the model {self.model.name} needs `task` to be {wanted}")
+        tasks = ["captioning"] if captions else ["vqa", "vqa-cp"]
+        if isinstance(self.model, VilbertConfig):
+            tasks = ["pretraining"]
+        elif self.transfer or self.training.rate_factors:
+            raise ValueError("only vilbert has `transfer` and `rate_factors`")
+        if self.task not in tasks:
+            raise ValueError(f"the model {self.model.name} needs `task` to be {' or '.join(tasks)}")
         if not captions and (self.scheduled_sampling or self.self_critical):
             raise ValueError("only captioning has `scheduled_sampling` and `self_critical`")
         return self
+
+    @model_validator(mode="after")
+    def transfer_is_possible(self) -> Self:
+        if not isinstance(self.model, VilbertConfig):
+            return self
+        transfer = self.transfer or Transfer()
+        if transfer.start != "pretraining" and not transfer.stages:
+            raise ValueError("there is no pre-training and no task; add one under `transfer`")
+        if transfer.start == "bert" and transfer.zero_shot:
+            raise ValueError("`zero_shot` needs a pre-training, so set it to null")
+        if self.model.blind and (
+            transfer.start != "bert" or transfer.stages.keys() - {"vqa", "vcr"}
+        ):
+            raise ValueError("a blind model needs `start: bert`, and no task but vqa and vcr")
+        return self
+
+    @property
+    def later_runs(self) -> list[str]:
+        """What follows the experiment's name in those of its other runs."""
+        stages = self.transfer.stages if self.transfer else ()
+        return [SCST] if self.self_critical else [f"-{stage}" for stage in stages]
 
     @property
     def reads_commonsense(self) -> bool:
@@ -55,15 +85,17 @@ class Variant(Section):
 
     base: Name
     ablation: bool = True  # runs only when ablations do
+    scales: list[ScaleName] = list(SCALES)  # at which it runs
     task: TaskName | None = None
     features: Name | None = None
     model: dict[str, Any] = {}
     training: dict[str, Any] = {}
     scheduled_sampling: dict[str, Any] | None = {}  # None takes it away
     self_critical: dict[str, Any] | None = {}
+    transfer: dict[str, Any] = {}
 
     def applied_to(self, base: Experiment) -> Experiment:
-        changes = self.model_dump(exclude={"base", "ablation"}, exclude_defaults=True)
+        changes = self.model_dump(exclude={"base", "ablation", "scales"}, exclude_defaults=True)
         return Experiment.model_validate(_merged(base.model_dump(), changes))
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from vlrepro.config.base import Count, Fraction, Section
+from vlrepro.config.base import Count, Fraction, Positive, Section
 
 
 class Model(Section):
@@ -94,8 +94,40 @@ class AcgConfig(Captioner):
     gate: Literal["complementary", "shared"] = "complementary"  # f and 1 - f, or f for both
 
 
+class VilbertConfig(Transformer):
+    """`width`, `heads` and `ff_width` are the image stream's. The text stream's are BERT's."""
+
+    name: Literal["vilbert"] = "vilbert"
+    bert: str | None = "google-bert/bert-base-uncased"  # None is the demo's random one
+    streams: Literal[1, 2] = 2
+    depth: Count = 6  # co-attention layers
+    width: Annotated[int, Field(ge=2)] = 1024
+    ff_width: Count = 1024
+    joint_width: Count = 1024
+    joint_heads: Count = 8
+    max_words: Annotated[int, Field(ge=5)] = 36
+    classifier_dropout: Fraction = 0.5
+    initial_sd: Positive = 0.02
+    blind: bool = False
+
+    @model_validator(mode="after")
+    def joint_heads_divide_width(self) -> Self:
+        if self.joint_width % self.joint_heads:
+            raise ValueError(
+                f"joint_width {self.joint_width} must be a multiple of "
+                f"joint_heads {self.joint_heads}"
+            )
+        return self
+
+
 Blind = BlindConfig | BlindCaptionerConfig
 ModelConfig = Annotated[
-    VlCmfNetConfig | McanConfig | BlindConfig | CaGenConfig | AcgConfig | BlindCaptionerConfig,
+    VlCmfNetConfig
+    | McanConfig
+    | BlindConfig
+    | CaGenConfig
+    | AcgConfig
+    | BlindCaptionerConfig
+    | VilbertConfig,
     Field(discriminator="name"),
 ]

@@ -1,21 +1,20 @@
 """params.yaml as a whole."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from vlrepro.config.base import Name, Section, Seed
+from vlrepro.config.base import Name, ScaleName, Section, Seed
 from vlrepro.config.captions import Captions
 from vlrepro.config.commonsense import Commonsense
 from vlrepro.config.data import Data, Source, Text
-from vlrepro.config.experiments import SCST, Ensemble, Experiment, Variant
+from vlrepro.config.experiments import Ensemble, Experiment, Variant
 from vlrepro.config.features import Features, Grid
 from vlrepro.config.machine import Resources
-from vlrepro.config.models import Blind, CaGenConfig, VlCmfNetConfig
+from vlrepro.config.models import Blind, CaGenConfig, VilbertConfig, VlCmfNetConfig
 from vlrepro.config.parser import Parser, PretrainedParser
+from vlrepro.config.vilbert import Imported, VilbertData
 
-ScaleName = Literal["demo", "sample", "paper"]
-SCALES: tuple[ScaleName, ...] = get_args(ScaleName)
 RESPLIT = "resplit"
 
 
@@ -27,6 +26,7 @@ class Scale(Section):
     captions: Captions = Captions()
     features: dict[Name, Features]
     commonsense: Commonsense | None = None
+    vilbert: VilbertData = VilbertData()
     experiments: Annotated[dict[Name, Experiment], Field(min_length=1)]
     ensembles: dict[Name, Ensemble] = {}
     resources: Resources
@@ -36,8 +36,9 @@ class Scale(Section):
         for name, experiment in self.experiments.items():
             if problem := self._mismatch(experiment):
                 raise ValueError(f"experiment {name} {problem}")
-            if experiment.self_critical and name + SCST in self.experiments | self.ensembles:
-                raise ValueError(f"{name}{SCST} names the second stage of {name}; rename the other")
+            for later in (name + ending for ending in experiment.later_runs):
+                if later in self.experiments | self.ensembles:
+                    raise ValueError(f"{later} names the second stage of {name}; rename the other")
         for name, ensemble in self.ensembles.items():
             if problem := self._discord(name, ensemble):
                 raise ValueError(f"ensemble {name} {problem}")
@@ -52,6 +53,15 @@ class Scale(Section):
             return f"needs `features` set to one of {', '.join(self.features)}, not {name}"
         if isinstance(model, VlCmfNetConfig) and not isinstance(self.features[name], Grid):
             return f"routes over a grid, so it cannot use the region features `{name}`"
+        if isinstance(model, VilbertConfig) and isinstance(self.features[name], Grid):
+            return f"reads regions, so it cannot use the grid features `{name}`"
+        if isinstance(start := experiment.transfer and experiment.transfer.start, Imported):
+            detector = getattr(self.features[name], "model", self.features[name].extractor)
+            if start.trained_on != detector:
+                return (
+                    f"starts from a checkpoint trained on {start.trained_on}, which would make "
+                    f"nonsense of features from {detector}; use the checkpoint's own features"
+                )
         if experiment.reads_commonsense and not self.commonsense:
             return "reads commonsense features, so add `commonsense` to this scale"
         return None
@@ -129,7 +139,11 @@ class Params(Section):
 
     def active_variants(self) -> dict[str, Variant]:
         ablations = self.scale == "paper" if self.ablations == "auto" else self.ablations
-        return {name: one for name, one in self.variants.items() if ablations or not one.ablation}
+        return {
+            name: one
+            for name, one in self.variants.items()
+            if self.scale in one.scales and (ablations or not one.ablation)
+        }
 
     def resolved(self) -> Scale:
         """The chosen scale, with its variants among its experiments and ensembles."""

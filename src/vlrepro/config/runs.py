@@ -4,11 +4,12 @@ from vlrepro.config.base import Section
 from vlrepro.config.captions import Captions, ScheduledSampling, SelfCritical
 from vlrepro.config.commonsense import Commonsense
 from vlrepro.config.data import Data, Text
-from vlrepro.config.experiments import MAIN_METRIC, SCORED_SPLIT, Ensemble, TaskName
+from vlrepro.config.experiments import CURVE_METRIC, SCORED_SPLIT, Ensemble, TaskName, TransferTask
 from vlrepro.config.features import Features
-from vlrepro.config.models import Blind, ModelConfig
+from vlrepro.config.models import Blind, ModelConfig, VilbertConfig
 from vlrepro.config.parser import Parser
 from vlrepro.config.training import Training
+from vlrepro.config.vilbert import Start
 
 
 class Run(Section):
@@ -16,7 +17,7 @@ class Run(Section):
     seed: int
     scale: str
     source: str  # where the data came from, in words
-    task: TaskName
+    task: TaskName | TransferTask
     resplit: bool = False  # whether a split of our own stands in for VQA-CP's
     data: Data
     text: Text | None = None
@@ -29,6 +30,13 @@ class Run(Section):
     scheduled_sampling: ScheduledSampling | None = None
     self_critical: SelfCritical | None = None  # of a second stage; `training` is then the first's
     ensemble: Ensemble | None = None
+    # The rest are of ViLBERT.
+    family: str | None = None  # the experiment that the run is a stage of
+    start: Start | None = None
+    pretraining: Training | None = None
+    corpus: str | None = None
+    dataset: str | None = None
+    neighbours: int | None = None
 
     @property
     def name(self) -> str:
@@ -39,12 +47,18 @@ class Run(Section):
         return f"{'ensembles' if self.ensemble else 'runs'}/{self.name}"
 
     @property
+    def is_blind(self) -> bool:
+        model = self.model
+        return isinstance(model, Blind) or (isinstance(model, VilbertConfig) and model.blind)
+
+    @property
     def paper(self) -> str:
-        return "blind" if isinstance(self.model, Blind) else self.model.name
+        return "blind" if self.is_blind else self.model.name
 
     @property
     def metric(self) -> str:
-        return MAIN_METRIC[self.task]
+        """That of its validation curve."""
+        return CURVE_METRIC.get(self.task, "accuracy")
 
     @property
     def split(self) -> str:

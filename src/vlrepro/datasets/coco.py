@@ -10,10 +10,10 @@ from vlrepro.config.data import SPLITS
 from vlrepro.datasets.archives import CURE, Archive
 from vlrepro.datasets.records import Id, Record, check_unique
 from vlrepro.errors import InputError
+from vlrepro.metrics.grounding import CORNERS
 
 Side = Annotated[int, msgspec.Meta(gt=0)]
 Extent = Annotated[float, msgspec.Meta(ge=0)]
-CORNERS = ["x1", "y1", "x2", "y2"]
 
 
 class Picture(Record):
@@ -52,7 +52,7 @@ def tabulate(out: Path, annotations: Path) -> None:
                     f"{item.image_id}, which the file does not list. {CURE}"
                 )
             if not item.iscrowd:
-                corners = _corners(item, pictures[item.image_id])
+                corners = corners_of(item, pictures[item.image_id])
                 objects.append((item.image_id, item.category_id, *corners))
     check_unique((image[0] for image in images), "image", annotations)
     pd.DataFrame(images, columns=["image_id", "split", "member"]).to_parquet(out / "images.parquet")
@@ -61,7 +61,7 @@ def tabulate(out: Path, annotations: Path) -> None:
     )
 
 
-def _corners(item: Instance, picture: Picture) -> tuple[float, float, float, float]:
+def corners_of(item: Instance, picture: Picture) -> tuple[float, float, float, float]:
     x, y, width, height = item.bbox
     across, down = picture.width, picture.height
     return x / across, y / down, (x + width) / across, (y + height) / down

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import msgspec
 import pandas as pd
 
-from vlrepro.config.captions import CAPTION_SPLITS, CaptionCounts
+from vlrepro.config.captions import CaptionCounts
+from vlrepro.config.data import DATASET_SPLITS
 from vlrepro.datasets.archives import CURE, Archive
 from vlrepro.datasets.records import Id, Record, check_unique, seeded_subset
 from vlrepro.errors import InputError
@@ -34,7 +35,7 @@ def tabulate(out: Path, archive: Path, images: CaptionCounts | None, seed: int) 
     listed = packed.read_json(MEMBER, Dataset).images
     # This also keeps each image to one split.
     check_unique((image.cocoid for image in listed), "image", packed.name_of(MEMBER))
-    for split in CAPTION_SPLITS:
+    for split in DATASET_SPLITS["karpathy"]:
         names = ("train", "restval") if split == "train" else (split,)
         rows = [
             (one.cocoid, [s.raw for s in one.sentences], [s.tokens for s in one.sentences])

@@ -24,7 +24,7 @@ def seeded_subset(ids: Iterable[int], size: int, seed: int) -> list[int]:
     ]
 
 
-def check_unique(ids: Iterable[int], kind: str, name: object) -> None:
+def check_unique(ids: Iterable[int | str], kind: str, name: object) -> None:
     if repeated := [value for value, count in Counter(ids).items() if count > 1]:
         raise InputError(
             f"{name} repeats {len(repeated):,} {kind} id(s): {some(repeated)}. List each once."

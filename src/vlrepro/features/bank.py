@@ -23,12 +23,19 @@ class FeatureBank:
     `home` is the device on which batches are put together.
     """
 
-    def __init__(self, store: FeatureStore, device: torch.device, resident: bool | None = None):
+    def __init__(
+        self,
+        store: FeatureStore,
+        device: torch.device,
+        resident: bool | None = None,
+        with_classes: bool = False,
+    ) -> None:
         self.store = store
         if resident is None:
             resident = fit_on(device, [store])
         self.home = device if resident else torch.device("cpu")
-        self.held = {name: self._load(name) for name in ("features", "boxes") if resident}
+        names = ("features", "boxes", "classes") if with_classes else ("features", "boxes")
+        self.held = {name: self._load(name) for name in names if resident}
         self.first_rows = torch.from_numpy(store.first_rows).to(self.home)
         self.counts = torch.from_numpy(store.counts).to(self.home)
         self.sizes = torch.from_numpy(store.sizes).to(self.home)
@@ -36,10 +43,16 @@ class FeatureBank:
 
     def gather(self, images: Tensor) -> Images:
         """`images` holds the store's numbers. Padding repeats an image's first row, masked."""
-        mask = self.places < self.counts[images, None]  # (B, R)
-        rows = self.first_rows[images, None] + self.places * mask
+        rows, mask = self._rows(images)
         features, boxes = self._take("features", rows), self._take("boxes", rows)
         return Images(features, boxes, mask, self.sizes[images])
+
+    def classes(self, images: Tensor) -> Tensor:
+        return self._take("classes", self._rows(images)[0])  # (B, R, C)
+
+    def _rows(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        mask = self.places < self.counts[images, None]  # (B, R)
+        return self.first_rows[images, None] + self.places * mask, mask
 
     def _take(self, name: str, rows: Tensor) -> Tensor:
         if self.held:

@@ -1,7 +1,7 @@
 """Running any extractor over one shard of the images."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -48,6 +48,22 @@ class Share(NamedTuple):
     archives: Sequence[Path]
     shard: int
     shards: int
+
+
+def annotated_boxes(images: Path) -> dict[int, Tensor]:
+    """The boxes that come with a dataset's images, as with VCR's. They follow the detected ones."""
+    table = pd.read_parquet(images)
+    given = zip(table.image_id, table.boxes, strict=True) if "boxes" in table else ()
+    return {id_: torch.tensor(boxes, dtype=torch.float32).view(-1, 4) for id_, boxes in given}
+
+
+def with_annotated(
+    detected: Iterable[Tensor], image_ids: Sequence[int], annotated: Mapping[int, Tensor]
+) -> list[Tensor]:
+    return [
+        torch.cat([boxes, annotated[id_].to(boxes)]) if annotated else boxes
+        for boxes, id_ in zip(detected, image_ids, strict=True)
+    ]
 
 
 def extract(

@@ -1,6 +1,6 @@
 """Regions from DETR: its surest boxes, their class distributions, and backbone features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,20 @@ from vlrepro.config.features import DetectedRegions
 from vlrepro.config.machine import Machine
 from vlrepro.devices import claim
 from vlrepro.errors import InputError, some
-from vlrepro.features.extraction import Found, Share, extract
+from vlrepro.features.extraction import Found, Share, annotated_boxes, extract, with_annotated
 from vlrepro.features.pooling import pool_boxes
 from vlrepro.features.pretrained import fit_sides, identity_of, loading, standardise
 from vlrepro.files import read_json
 
 
 class Detector:
-    def __init__(self, config: DetectedRegions, weights: Path, device: torch.device) -> None:
+    def __init__(
+        self,
+        config: DetectedRegions,
+        weights: Path,
+        device: torch.device,
+        annotated: Mapping[int, Tensor] | None = None,
+    ) -> None:
         logging.disable_progress_bar()
         logging.set_verbosity_error()  # what matters in its loading report is checked below
         with loading(config.model, "a DETR detector"):
@@ -42,7 +48,7 @@ class Detector:
                 f"{config.model} proposes {model.config.num_queries} boxes, so it cannot give "
                 f"{config.regions}. Lower `regions` in params.yaml."
             )
-        self.config = config
+        self.config, self.annotated = config, annotated or {}
         self.model = model.to(device, memory_format=torch.channels_last).eval()
         self.model.model.backbone.register_forward_hook(self._keep_maps)
 
@@ -57,9 +63,11 @@ class Detector:
         classes = output.logits.softmax(-1)  # (B, queries, classes); the last is "no object"
         surest = classes[..., :-1].amax(-1).topk(self.config.regions).indices[..., None]
         boxes = box_convert(output.pred_boxes.take_along_dim(surest, 1), "cxcywh", "xyxy")
-        boxes = boxes.clamp(0, 1)  # (B, R, 4)
-        features = pool_boxes(self.maps, boxes.unbind())
-        return map(Found, features, boxes, classes.take_along_dim(surest, 1))
+        every = with_annotated(boxes.clamp(0, 1), image_ids, self.annotated)  # each (R, 4)
+        features = pool_boxes(self.maps, every)
+        if self.annotated:  # such boxes have no class distribution
+            return map(Found, features, every)
+        return map(Found, features, every, classes.take_along_dim(surest, 1))
 
 
 def extract_regions(
@@ -68,7 +76,7 @@ def extract_regions(
     device = claim(machine)
     extract(
         out,
-        Detector(config, weights, device),
+        Detector(config, weights, device, annotated_boxes(share["images"])),
         Share(**share),
         config.batch_size,
         device,

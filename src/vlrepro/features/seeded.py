@@ -1,11 +1,9 @@
-"""The demo's stand-ins for the pretrained extractors: random filters, and annotated boxes."""
+"""The demo's stand-ins for the pretrained extractors: random filters, and a toy detector."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import torch
 import torch.nn.functional as F
 from PIL import Image
@@ -14,14 +12,26 @@ from torchvision.ops import roi_align
 
 from vlrepro.config.features import SeededGrid, SeededRegions
 from vlrepro.config.machine import Machine
+from vlrepro.datasets.demo.scenes import CELL_PIXELS, CELLS, SIDE
 from vlrepro.devices import claim
-from vlrepro.features.extraction import Found, Share, extract
+from vlrepro.features.extraction import Found, Share, annotated_boxes, extract, with_annotated
 from vlrepro.features.pooling import cell_boxes
 
-SIDE = 64
 CROP = 16
 KERNEL = 7
-WHOLE_IMAGE = np.array([[0, 0, 1, 1]], np.float32)
+BRIGHT = 0.4
+WHOLE_IMAGE = [[0.0, 0.0, 1.0, 1.0]]
+
+
+def bright_boxes(pixels: Tensor) -> list[Tensor]:
+    """In each cell of the demo's board, the box around its bright pixels, if it has any."""
+    bright = (pixels.amax(1) > BRIGHT).view(-1, CELLS, CELL_PIXELS, CELLS, CELL_PIXELS)
+    by_cell = bright.transpose(2, 3).flatten(1, 2)  # (B, R, y, x)
+    lines = torch.stack([by_cell.any(2), by_cell.any(3)], 2).int()  # (B, R, 2, pixels) for x and y
+    inside = torch.cat([lines.argmax(-1), CELL_PIXELS - lines.flip(-1).argmax(-1)], -1)
+    boxes = cell_boxes(CELLS)[:, :2].repeat(1, 2).to(pixels) + inside / SIDE  # (B, R, 4)
+    found = (image[its] for image, its in zip(boxes, by_cell.any((2, 3)), strict=True))
+    return [image if len(image) else pixels.new_tensor(WHOLE_IMAGE) for image in found]
 
 
 class SeededBackbone:
@@ -31,7 +41,10 @@ class SeededBackbone:
     """
 
     def __init__(
-        self, config: SeededRegions | SeededGrid, objects: Path | None, device: torch.device
+        self,
+        config: SeededRegions | SeededGrid,
+        annotated: Mapping[int, Tensor],
+        device: torch.device,
     ) -> None:
         self.identity = config.model_dump()
         random = torch.Generator().manual_seed(config.seed)
@@ -39,21 +52,18 @@ class SeededBackbone:
         filters = torch.randn(outline, 1, KERNEL, KERNEL, generator=random)
         self.outline_filters = (filters - filters.mean((2, 3), keepdim=True)).to(device)
         self.mixture = torch.randn(3 + 4, config.width - outline, generator=random).to(device)
-        self.annotated: dict[Any, Any] = {}
-        if isinstance(config, SeededGrid):
-            self.otherwise = cell_boxes(config.cells).numpy()
-        else:
-            self.otherwise = WHOLE_IMAGE
-        if objects:
-            table = pd.read_parquet(objects)
-            corners = table[["x1", "y1", "x2", "y2"]].to_numpy(np.float32)
-            self.annotated = {k: corners[at] for k, at in table.groupby("image_id").indices.items()}
+        self.grid = cell_boxes(config.cells).to(device) if isinstance(config, SeededGrid) else None
+        self.annotated = annotated
+        self.palette = torch.cartesian_prod(*3 * [torch.tensor([0.0, 1.0])]).to(device)
 
     def resize(self, image: Image.Image) -> Image.Image:
         return image.resize((SIDE, SIDE), Image.Resampling.BILINEAR)
 
     def find(self, pixels: Tensor, image_ids: Sequence[int]) -> Iterator[Found]:
-        boxes = [pixels.new_tensor(self.annotated.get(id_, self.otherwise)) for id_ in image_ids]
+        if self.grid is None:
+            boxes = with_annotated(bright_boxes(pixels), image_ids, self.annotated)
+        else:
+            boxes = [self.grid] * len(pixels)
         crops = roi_align(pixels, boxes, CROP, spatial_scale=SIDE, aligned=True)  # (boxes, 3, …)
         lit = (crops.amax(1, keepdim=True) * 2).clamp(max=1)  # the outline, whatever the colour
         outline = F.conv2d(lit, self.outline_filters, padding=KERNEL // 2).amax((2, 3))
@@ -61,16 +71,17 @@ class SeededBackbone:
         rest = torch.cat([2 * colour - 1, 2 * torch.cat(boxes) - 1], 1) @ self.mixture
         outline = outline - outline.mean(1, keepdim=True)
         features = torch.cat([outline, rest.sin() * 2], 1)
-        return map(Found, features.split([len(image) for image in boxes]), boxes)
+        classes = (-10 * torch.cdist(colour, self.palette)).softmax(-1)  # the corners of RGB's cube
+        counts = [len(image) for image in boxes]
+        return map(Found, features.split(counts), boxes, classes.split(counts))
 
 
 def extract_seeded(
     out: Path,
     config: SeededRegions | SeededGrid,
     machine: Machine,
-    objects: Path | None = None,
     **share: Any,
 ) -> None:
     device = claim(machine)
-    backbone = SeededBackbone(config, objects, device)
+    backbone = SeededBackbone(config, annotated_boxes(share["images"]), device)
     extract(out, backbone, Share(**share), config.batch_size, device, machine.threads)

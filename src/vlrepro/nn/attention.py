@@ -7,11 +7,11 @@ from torch import Tensor, nn
 class Projections(nn.Module):
     """Queries from x, keys and values from y, each split into heads."""
 
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, inner: int | None = None) -> None:
         super().__init__()
         self.heads = heads
-        self.query = nn.Linear(width, width)
-        self.key_value = nn.Linear(width, 2 * width)
+        self.query = nn.Linear(width, inner or width)
+        self.key_value = nn.Linear(width, 2 * (inner or width))
 
     def queries(self, x: Tensor) -> Tensor:
         return self.query(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)  # (B, H, N, E)
@@ -27,11 +27,14 @@ class Projections(nn.Module):
 class Attention(nn.Module):
     """MHA(x, y, y): the positions of x attend to the unmasked positions of y."""
 
-    def __init__(self, width: int, heads: int, dropout: float = 0.0) -> None:
+    def __init__(
+        self, width: int, heads: int, dropout: float = 0.0, inner: int | None = None
+    ) -> None:
+        """`inner` is the width of all heads together, if that is not the model's."""
         super().__init__()
         self.dropout = dropout
-        self.project = Projections(width, heads)
-        self.merge = nn.Linear(width, width)
+        self.project = Projections(width, heads, inner)
+        self.merge = nn.Linear(inner or width, width)
 
     def forward(self, x: Tensor, y: Tensor, y_mask: Tensor) -> Tensor:
         query, key, value = self.project(x, y)

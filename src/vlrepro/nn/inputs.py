@@ -16,6 +16,12 @@ class Sizes(NamedTuple):
     grid_side: int = 0  # 0 unless the features form a grid
     labels: int = 0  # of dependency arcs
     commonsense_width: int = 0
+    classes: int = 0  # of the detector, if the model guesses them
+    # The rest are of a BERT, whose width is `word_width`.
+    text_layers: int = 0
+    text_heads: int = 0
+    text_ff_width: int = 0
+    positions: int = 0
 
 
 class Images(NamedTuple):

@@ -14,7 +14,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from vlrepro.config.params import SCALES, Params
+from vlrepro.config.base import SCALES
+from vlrepro.config.params import Params
 from vlrepro.errors import InputError
 from vlrepro.files import write_text
 from vlrepro.pipeline import code
@@ -25,13 +26,16 @@ FILE = Path("dvc.yaml")
 SOURCES = Path("src/vlrepro")
 SCALE = "${scale}"
 # In order, with the parameters that each reads. The report, last, depends on everything.
-CHOICE = ["ablations", "variants", f"{SCALE}.experiments", f"{SCALE}.vqa_cp"]  # what is asked for
+CHOICE = [  # what is asked for, and what of that has its data
+    *("ablations", "variants", "sources"),
+    *(f"{SCALE}.{key}" for key in ("experiments", "vqa_cp", "vilbert")),
+]
 STAGES = {
     "raw": ["mirror", "sources", "ablations", "variants", SCALE],
     "tables": [f"{SCALE}.data", f"{SCALE}.captions", *CHOICE],
-    "images": ["mirror", "sources", *CHOICE],
+    "images": ["mirror", *CHOICE],
     "parses": [f"{SCALE}.parser", *CHOICE],
-    "text": [f"{SCALE}.text", f"{SCALE}.captions", *CHOICE],
+    "text": [f"{SCALE}.text", f"{SCALE}.data", f"{SCALE}.captions", *CHOICE],
     "features": [f"{SCALE}.features", *CHOICE],
     "commonsense": [f"{SCALE}.commonsense", f"{SCALE}.features", *CHOICE],
     "runs": ["seeds", *CHOICE],

@@ -84,8 +84,8 @@ class Jobs:
             self._check_java()
         logs = (Path(self.log(id_)) for id_ in self.plan.jobs)
         atexit.register(_repeat_errors, {log: log.exists() and log.stat().st_size for log in logs})
-        if self.plan.waiting:
-            print(self.plan.waiting_note(), file=sys.stderr)
+        for note in self.plan.waiting.values():
+            print(note, file=sys.stderr)
         names = [r.name for r in self.plan.runs if not self.ledger.current(f"scores/{r.name}")]
         if names:
             command = [sys.executable, "-m", "vlrepro.pipeline", "follow", *names]

@@ -4,6 +4,7 @@ from typing import Any
 
 from vlrepro.config.commonsense import Commonsense
 from vlrepro.config.experiments import SCST, Experiment
+from vlrepro.config.params import Scale
 from vlrepro.config.runs import Run
 from vlrepro.models import module_of
 from vlrepro.plan.job import Input, Output
@@ -12,7 +13,11 @@ from vlrepro.plan.preparation import Preparation
 DATASET = "karpathy"
 
 
-def prepare(data: Preparation, experiment: Experiment) -> dict[str, Any]:
+def datasets(_scale: Scale, _experiment: Experiment) -> set[str]:
+    return {DATASET}
+
+
+def prepare(data: Preparation, _name: str, experiment: Experiment) -> dict[str, Any]:
     scoring = {"scoring": data.scale.captions.scoring}
     data.add("raw/scorer", "tasks.caption_score:check_scorer", settings=scoring)
     data.caption_words()

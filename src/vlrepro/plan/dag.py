@@ -3,11 +3,12 @@
 from vlrepro.config.params import Params
 from vlrepro.config.runs import Run
 from vlrepro.errors import InputError
-from vlrepro.plan import captioning, vqa
+from vlrepro.plan import captioning, vilbert, vqa
 from vlrepro.plan.job import Job, Output
-from vlrepro.plan.preparation import Preparation
+from vlrepro.plan.preparation import ON_COCO, Preparation
+from vlrepro.plan.waiting import sort_out
 
-TASKS = {"vqa": vqa, "vqa-cp": vqa, "captioning": captioning}
+TASKS = {"vqa": vqa, "vqa-cp": vqa, "captioning": captioning, "pretraining": vilbert}
 
 
 class Plan:
@@ -15,17 +16,15 @@ class Plan:
 
     def __init__(self, params: Params) -> None:
         self.params, self.scale = params, params.resolved()
-        experiments = self.scale.experiments
-        self.waiting = [
-            n for n, e in experiments.items() if e.task == "vqa-cp" and not self.scale.vqa_cp
-        ]
-        if not (ready := {n: e for n, e in experiments.items() if n not in self.waiting}):
-            raise InputError(self.waiting_note())
+        ready, self.waiting = sort_out(params, self.scale)
+        if not ready:
+            raise InputError("\n".join(self.waiting.values()))
 
-        data = Preparation(params, {TASKS[one.task].DATASET for one in ready.values()})
+        used = (TASKS[one.task].datasets(self.scale, one) for one in ready.values())
+        data = Preparation(params, set().union(*used))
         self.jobs = data.jobs
-        inputs = {name: TASKS[one.task].prepare(data, one) for name, one in ready.items()}
-        pictures = [data.images(dataset) for dataset in sorted(data.datasets)]
+        inputs = {name: TASKS[one.task].prepare(data, name, one) for name, one in ready.items()}
+        pictures = [data.images(dataset) for dataset in ON_COCO if dataset in data.datasets]
         data.close()
 
         self.runs: list[Run] = []
@@ -50,7 +49,7 @@ class Plan:
                 "images": [one["images"] for one in pictures],
                 "archives": list(dict.fromkeys(a for one in pictures for a in one["archives"])),
             },
-            settings={"runs": self.runs, "waiting": self.waiting_note() if self.waiting else ""},
+            settings={"runs": self.runs, "waiting": self.waiting},
             also_uses=("report/templates/index.html",),
         )
 
@@ -60,10 +59,3 @@ class Plan:
         if not jobs:
             raise InputError(f"there is no job {name}. The jobs are: {', '.join(self.jobs)}.")
         return jobs
-
-    def waiting_note(self) -> str:
-        return (
-            f"Waiting for VQA-CP v2, whose official address is dead: {', '.join(self.waiting)}. "
-            "Put its four files, vqacp_v2_{train,test}_{questions,annotations}.json, in a folder, "
-            f"and name that as {self.params.scale}.vqa_cp in params.yaml."
-        )

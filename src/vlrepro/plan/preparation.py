@@ -8,10 +8,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from vlrepro.config.captions import CAPTION_SPLITS
-from vlrepro.config.data import SPLITS, Source, Text
+from vlrepro.config.data import DATASET_SPLITS, SPLITS, Source, Text
 from vlrepro.config.experiments import Experiment, TaskName
-from vlrepro.config.features import BackboneGrid, DetectedRegions, SeededRegions
+from vlrepro.config.features import DetectedRegions, Pretrained
 from vlrepro.config.params import RESPLIT, Params
 from vlrepro.config.parser import PretrainedParser
 from vlrepro.config.runs import Run
@@ -19,7 +18,7 @@ from vlrepro.errors import InputError
 from vlrepro.plan.job import Input, Job, Output
 from vlrepro.sources.manifest import MANIFEST
 
-ON_COCO = ("vqa", "karpathy")
+ON_COCO = ("vqa", "karpathy", "refcoco")
 DOWNLOADS = {"downloads": Path("downloads")}
 
 
@@ -62,7 +61,7 @@ class Preparation:
         if self.params.scale == "demo":
             return "generated scenes"
         origin = "from a mirror" if self.params.mirror else "from the official addresses"
-        replaced = ", ".join(self.params.sources)
+        replaced = ", ".join(name for name in self.params.sources if MANIFEST[name].source)
         return f"real data {origin}" + (f" (replaced: {replaced})" if replaced else "")
 
     def source(self, name: str) -> Source:
@@ -77,11 +76,17 @@ class Preparation:
             urls=given.urls, sha256=given.sha256 or (official.sha256 if official else None)
         )
 
+    def demo(self) -> Output:
+        """The folder of generated archives, which is also the demo's BERT."""
+        if self.params.scale != "demo":
+            raise InputError("params.yaml: only the demo may leave `bert` null. Name a BERT.")
+        settings = {"images": self.scale.data.images, "seed": self.scale.data.seed}
+        return self.add("raw/demo", "datasets.demo.archives:generate", settings=settings)
+
     def archive(self, name: str) -> Output:
         path, mirror = MANIFEST[name].path, self.params.mirror
         if self.params.scale == "demo":
-            settings = {"images": self.scale.data.images, "seed": self.scale.data.seed}
-            job = self.add("raw/demo", "datasets.demo.archives:generate", settings=settings)
+            job = self.demo()
         elif mirror and name not in self.params.sources:
             job = self.add(
                 f"raw/archives/{name}",
@@ -146,21 +151,40 @@ class Preparation:
         annotations = {"annotations": self.archive("coco-annotations")}
         return self.add("tables/coco", "datasets.coco:tabulate", inputs=annotations)
 
-    def tables(self, dataset: str) -> list[Output]:
+    def tabulated(self, dataset: str) -> Output:
         if dataset == "vqa":
-            return [self.questions() / f"{split}.parquet" for split in SPLITS]
-        return [self.captions() / f"{split}.parquet" for split in CAPTION_SPLITS]
+            return self.questions()
+        if dataset == "karpathy":
+            return self.captions()
+        inputs = {"archive": self.archive("karpathy" if dataset == "flickr30k" else dataset)}
+        if dataset not in ON_COCO:
+            inputs["photographs"] = self.archive(f"{dataset}-images")
+        return self.add(
+            f"tables/{dataset}",
+            f"datasets.{dataset}:tabulate",
+            inputs=inputs,
+            settings={"images": self.scale.vilbert.images, "seed": self.scale.data.seed},
+        )
+
+    def tables(self, dataset: str) -> list[Output]:
+        """Train's comes first."""
+        return [self.tabulated(dataset) / f"{split}.parquet" for split in DATASET_SPLITS[dataset]]
 
     def sharing(self, dataset: str) -> list[str]:
         """The datasets whose features this one reads: it extracts only what the others lack."""
+        if dataset not in ON_COCO:
+            return [dataset]
         return [one for one in ON_COCO[: ON_COCO.index(dataset) + 1] if one in self.datasets]
 
     def images(self, dataset: str, which: str = "images") -> dict[str, Any]:
         """The checked list of a dataset's images, or of its `new` ones, and their archives."""
         params = self.params
-        tables = {"tables": self.tables(dataset), "listed": self.coco() / "images.parquet"}
+        listing = self.coco() if dataset in ON_COCO else self.tabulated(dataset)
+        tables = {"tables": self.tables(dataset), "listed": listing / "images.parquet"}
         has_archives = params.mirror or params.sources.keys() & {"coco-train", "coco-val"}
-        if params.scale == "sample" and not has_archives:
+        if dataset not in ON_COCO:
+            archives = [self.archive(f"{dataset}-images")]
+        elif params.scale == "sample" and not has_archives:
             fetched = self.add(
                 f"images/fetch/{dataset}",
                 "sources.photographs:fetch_photographs",
@@ -211,7 +235,7 @@ class Preparation:
             for shard in range(config.shards)
         ]
 
-    def text_settings(self, task: TaskName) -> Text:
+    def text_settings(self, task: str) -> Text:
         """VQA-CP has only train and test, and its test may not even lend its answers."""
         text = self.scale.text
         return text if task == "vqa" else text.model_copy(update={"answers_from": "train"})
@@ -239,26 +263,26 @@ class Preparation:
     def features(self, name: str | None, dataset: str) -> list[Input]:
         if name is None:
             return []
-        config, function = self.scale.features[name], "seeded:extract_seeded"
-        inputs: dict[str, Input] = {}
-        match config:
-            case DetectedRegions():
-                inputs["weights"] = self.weights(config.model)
-                function = "regions:extract_regions"
-            case BackboneGrid():
-                inputs["weights"] = self.weights(config.model)
-                function = "grids:extract_grids"
-            case SeededRegions():
-                inputs["objects"] = self.coco() / "objects.parquet"
-        shards = (
-            self.add(
-                f"features/{name}/{part}-{shard}",
-                f"features.{function}",
-                inputs=inputs | self.images(part, "new"),
-                settings={"config": config, "shard": shard, "shards": config.shards},
-                kind="extract",
-            )
+        shards = self.scale.features[name].shards
+        return [
+            self.extract(name, f"{part}-{shard}", self.images(part, "new"), shard, shards)
             for part in self.sharing(dataset)
-            for shard in range(config.shards)
+            for shard in range(shards)
+        ]
+
+    def extract(
+        self, name: str, label: str, images: dict[str, Any], shard: int, shards: int
+    ) -> Input:
+        config, function = self.scale.features[name], "seeded:extract_seeded"
+        if isinstance(config, Pretrained):
+            images = {"weights": self.weights(config.model)} | images
+            detects = isinstance(config, DetectedRegions)
+            function = "regions:extract_regions" if detects else "grids:extract_grids"
+        extracted = self.add(
+            f"features/{name}/{label}",
+            f"features.{function}",
+            inputs=images,
+            settings={"config": config, "shard": shard, "shards": shards},
+            kind="extract",
         )
-        return [shard / "shard.h5" for shard in shards]
+        return extracted / "shard.h5"

@@ -4,7 +4,7 @@ from typing import Any
 
 from vlrepro.config.experiments import Ensemble, Experiment
 from vlrepro.config.models import CaGenConfig
-from vlrepro.config.params import RESPLIT
+from vlrepro.config.params import RESPLIT, Scale
 from vlrepro.config.runs import Run
 from vlrepro.models import module_of
 from vlrepro.plan.job import Output
@@ -13,7 +13,11 @@ from vlrepro.plan.preparation import Preparation
 DATASET = "vqa"
 
 
-def prepare(data: Preparation, experiment: Experiment) -> dict[str, Any]:
+def datasets(_scale: Scale, _experiment: Experiment) -> set[str]:
+    return {DATASET}
+
+
+def prepare(data: Preparation, _name: str, experiment: Experiment) -> dict[str, Any]:
     parsed = isinstance(experiment.model, CaGenConfig)
     return {
         "questions": data.questions(experiment.task),
@@ -35,7 +39,7 @@ def train(data: Preparation, run: Run, experiment: Experiment, inputs: dict[str,
         context={"label": run.name},
         also_uses=(module_of(run.model),),
     )
-    return [_score(data, run, inputs["questions"])]
+    return [score(data, run, inputs["questions"])]
 
 
 def combine(data: Preparation, run: Run, ensemble: Ensemble, inputs: dict[str, Any]) -> Run:
@@ -55,10 +59,10 @@ def combine(data: Preparation, run: Run, ensemble: Ensemble, inputs: dict[str, A
         also_uses=(module_of(run.model),),
         kind="train",
     )
-    return _score(data, run, inputs["questions"])
+    return score(data, run, inputs["questions"])
 
 
-def _score(data: Preparation, run: Run, questions: Output) -> Run:
+def score(data: Preparation, run: Run, questions: Output) -> Run:
     """The run comes back with the settings that only this task has."""
     data.add(
         f"scores/{run.name}",

@@ -11,8 +11,9 @@ from vlrepro.datasets.images import Photographs, decode
 
 class Album:
     def __init__(self, lists: Sequence[Path], archives: Sequence[Path]) -> None:
-        images = pd.concat(map(pd.read_parquet, lists))
-        self.members = dict(zip(images.image_id, images.member, strict=True))
+        self.members: dict[int, str] = {}
+        for images in map(pd.read_parquet, lists):
+            self.members.update(zip(images.image_id, images.member, strict=True))
         self.photographs = Photographs(archives)
 
     def image(self, image_id: int) -> Image.Image:

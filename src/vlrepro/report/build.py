@@ -9,7 +9,15 @@ from matplotlib.figure import Figure
 
 from vlrepro.config.runs import Run
 from vlrepro.files import write_json, write_text
-from vlrepro.report import acg_tables, ca_gen_tables, table, vl_cmfnet_tables, vqa_tables
+from vlrepro.report import (
+    acg_tables,
+    ca_gen_tables,
+    table,
+    transfer_tables,
+    vilbert_tables,
+    vl_cmfnet_tables,
+    vqa_tables,
+)
 from vlrepro.report.album import Album
 from vlrepro.report.attention import attention_figure
 from vlrepro.report.examples import captions_figure
@@ -28,7 +36,7 @@ def write_report(
     runs: Sequence[Run],
     trained: Sequence[Path],
     scored: Sequence[Path],
-    waiting: str,
+    waiting: Mapping[str, str],
     images: Sequence[Path],
     archives: Sequence[Path],
     captioned: Sequence[Path],
@@ -38,8 +46,7 @@ def write_report(
     tracker, measured = Tracker(setting.scale), []
     for run, folder, scores in zip(runs, trained, scored, strict=True):
         run_id = tracker.log(run, folder, scores)
-        held = tracker.fetch(run_id).data
-        measured.append(Measured(run, run_id, held.metrics, held.tags))
+        measured.append(Measured(run, run_id, *tracker.fetch(run_id)))
     results = by_experiment(measured)
     curves = {
         run.name: read_record(folder).curve for run, folder in zip(runs, trained, strict=True)
@@ -50,8 +57,10 @@ def write_report(
     tables = [
         *vqa_tables.all_tables(results),
         *vl_cmfnet_tables.all_tables(results),
-        *ca_gen_tables.all_tables(results, waiting),
+        *ca_gen_tables.all_tables(results, waiting.get("vqa-cp", "")),
         *acg_tables.all_tables(results),
+        *transfer_tables.all_tables(results),
+        *vilbert_tables.all_tables(results, [v for k, v in waiting.items() if k != "vqa-cp"]),
         _runs_table(measured),
     ]
     for one in tables:
@@ -72,12 +81,18 @@ def write_report(
 
 
 def _rows(results: Sequence[Result]) -> Iterator[list[object]]:
+    guessed = set()  # the runs of one task share its chance
     for result in results:
         for run, run_id, metrics, _ in result.seeds:
-            for metric in filter(metrics.__contains__, ALL_METRICS):
-                numbers = [metrics[metric], published_value(result, metric)]
-                what = [run.paper, run.experiment, run.task, run.split, metric, run.seed]
-                yield [*what, *numbers, run.scale, run_id]
+            for name in filter(metrics.__contains__, ALL_METRICS):
+                split, _, metric = name.rpartition("/")
+                what, where = [run.task, split or run.split, metric, run.seed], [run.scale, run_id]
+                numbers = [metrics[name], published_value(result, name)]
+                yield [run.paper, run.experiment, *what, *numbers, *where]
+                chance = metrics.get(f"chance/{name}")
+                if chance is not None and (key := (*what, chance)) not in guessed:
+                    guessed.add(key)
+                    yield ["blind", f"chance-{run.task}", *what, chance, None, *where]
 
 
 def _runs_table(measured: Sequence[Measured]) -> Table:
@@ -86,7 +101,7 @@ def _runs_table(measured: Sequence[Measured]) -> Table:
             run.name,
             f"{int(tags['parameters']) / 1e6:.2f}",
             f"{tags['device']}, {tags['threads']} thread(s), {tags['precision']}",
-            f"{1000 * metrics['seconds_per_step']:.1f}" if not run.ensemble else "",
+            f"{1000 * metrics['seconds_per_step']:.1f}" if "seconds_per_step" in metrics else "",
             run_id,
         ]
         for run, run_id, metrics, tags in measured
@@ -102,6 +117,7 @@ def _write_for_dvc(out: Path, results: Sequence[Result], curves: Mapping[str, Cu
             m: round(v, 4) for m in ALL_METRICS if (v := result.mean(m)) is not None
         }
         for result in results
+        if result.run.task != "pretraining"
     }
     write_json(out / "metrics.json", means)
     for run in (seed.run for result in results for seed in result.seeds):
@@ -121,7 +137,7 @@ def _figures(
         sweep = vl_cmfnet_tables.depth_sweep(results, base)
         if any(sweep.values()):
             drawn["vl-cmfnet-depth"] = "Accuracy by depth", depth_figure(sweep, str(setting))
-    first_seeds = [result.run for result in results if not result.run.ensemble]
+    first_seeds = [result.run for result in results if curves[result.run.name]]
     for task, metric in {run.task: run.metric for run in first_seeds}.items():
         on_task = {run.name: curves[run.name] for run in first_seeds if run.task == task}
         drawn[f"curves-{task}"] = f"Training curves: {task}", curves_figure(on_task, metric)

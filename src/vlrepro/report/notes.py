@@ -7,6 +7,7 @@ from vlrepro.config.features import (
     SeededGrid,
     SeededRegions,
 )
+from vlrepro.config.vilbert import COCO, CONCEPTUAL, Imported
 from vlrepro.report import published
 from vlrepro.report.results import Result
 
@@ -36,6 +37,16 @@ def provenance(result: Result) -> list[str]:
         notes.append(
             f"VC R-CNN is trained here, on training images alone, over {backbone}{frozen}."
         )
+    if run.corpus and "corpus.used" in tags:
+        corpus = {COCO: "COCO's training captions", CONCEPTUAL: "Conceptual Captions"}
+        name = "generated scenes" if run.scale == "demo" and run.corpus == CONCEPTUAL else None
+        used, listed, scored = (int(tags[f"corpus.{k}"]) for k in ("used", "listed", "scored"))
+        notes.append(
+            f"Pre-trained on {name or corpus.get(run.corpus, run.corpus)}: {used:,} of {listed:,} "
+            f"images, with {scored:,} left out because a task is scored on them."
+        )
+    if isinstance(run.start, Imported):
+        notes.append(f"Pre-trained elsewhere: {run.start.folder} may have seen the scored images.")
     if "parser.name" in tags:
         notes.append(f"Parser: {tags['parser.name']}.")
     if "parser.las" in tags:
@@ -60,7 +71,7 @@ def describe(features: Features | None) -> str:
         case BackboneGrid():
             return f"{features.cells}×{features.cells} grid, {features.model}"
         case SeededRegions():
-            return "annotated boxes, random filters"
+            return "bright patches, random filters"
         case SeededGrid():
             return f"{features.cells}×{features.cells} grid, random filters"
     return "none"

@@ -1,15 +1,32 @@
 """Published figures, and the recipes that gave them. Only figures read in a source are here."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vlrepro.config.captions import ScheduledSampling, SelfCritical
 from vlrepro.config.features import Grid
-from vlrepro.config.models import AcgConfig, CaGenConfig, McanConfig, ModelConfig, VlCmfNetConfig
+from vlrepro.config.models import (
+    AcgConfig,
+    CaGenConfig,
+    McanConfig,
+    ModelConfig,
+    VilbertConfig,
+    VlCmfNetConfig,
+)
+from vlrepro.config.runs import Run
 from vlrepro.config.training import Training
+from vlrepro.config.vilbert import CONCEPTUAL
 from vlrepro.report.results import Result
 
 # The examples trained on, and those scored.
-EXAMPLES = {"vqa": (443_757, 214_354), "vqa-cp": (438_183, 219_928), "captioning": (113_287, 5_000)}
+EXAMPLES = {
+    "vqa": (443_757, 214_354),
+    "vqa-cp": (438_183, 219_928),
+    "captioning": (113_287, 5_000),
+    "vcr": (212_923, 26_534),
+    "grounding": (120_191, 21_373),
+    "retrieval": (145_000, 5_000),
+    "zero-shot-retrieval": (0, 5_000),
+}
 RECONSTRUCTED = {
     "vl-cmfnet": "VL-CMFNet is rebuilt from its paper's text.",
     "ca-gen": "CA-GEN is a reconstruction: its paper's formulas are lost.",
@@ -129,6 +146,45 @@ ACG = Publication(
 )
 
 
+# ViLBERT's row for six layers, as Table 3 of the UNITER paper repeats it. That has no VCR val.
+VILBERT_DEPTH = 6
+VILBERT_TEST_DEV = 70.55
+VILBERT = {
+    "vcr": {},
+    "grounding": {"accuracy": 72.34, "testA/accuracy": 78.52, "testB/accuracy": 62.61},
+    "retrieval": {"r@1": 58.20, "r@5": 84.90, "r@10": 91.52},
+    "zero-shot-retrieval": {"r@1": 31.86, "r@5": 61.12, "r@10": 72.80},
+}
+BERT_ADAM: dict[str, Any] = {
+    "optimiser": "adamw",
+    "betas": [0.9, 0.999],
+    "epsilon": 1e-6,
+    "weight_decay": 0.01,
+    "clip_norm": 1.0,
+    "ramp_share": 0.1,
+}
+VILBERT_PRETRAINING = Training(
+    epochs=10, batch_size=512, rate=1e-4, ramp_down=True, rate_factors={"bert": 0.1}, **BERT_ADAM
+)
+# Tokens, batch size and rate.
+VILBERT_TASKS = {"vcr": (80, 64, 2e-5), "grounding": (20, 256, 4e-5), "retrieval": (30, 64, 2e-5)}
+
+
+def _vilbert(run: Run, model: VilbertConfig) -> Publication | None:
+    """The headline model's figures, which no ablation of the paper's may stand beside."""
+    ablation = model.streams == 1 or run.start == "bert" or model.depth in (2, 4, 8)
+    if ablation or run.task not in VILBERT:
+        return None
+    tokens, training = 30, VILBERT_PRETRAINING  # zero-shot retrieval trains no further
+    if run.task in VILBERT_TASKS:
+        tokens, batch_size, rate = VILBERT_TASKS[run.task]
+        decay = [*4 * [0.1], *4 * [0.01]]
+        training = Training(epochs=20, batch_size=batch_size, rate=rate, decay=decay, **BERT_ADAM)
+    further = (("pretraining", VILBERT_PRETRAINING),)
+    theirs = VilbertConfig(max_words=tokens)
+    return Publication(theirs, training, "bottom-up", False, VILBERT[run.task], further)
+
+
 def _ca_gen(task: str, model: CaGenConfig, column: str) -> Publication | None:
     if not (row := CA_GEN.get((task, model.layers, model.question_encoder))):
         return None
@@ -146,6 +202,8 @@ def publication_of(result: Result) -> Publication | None:
         found = _ca_gen(run.task, run.model, "both" if run.ensemble else run.model.graph)
     elif isinstance(run.model, AcgConfig):
         found = ACG if run.model.fusion == "gate" and run.self_critical else None
+    elif isinstance(run.model, VilbertConfig):
+        found = _vilbert(run, run.model)
     else:
         found = PUBLICATIONS.get(run.paper) if run.task == "vqa" else None
     return found if found and found.on_grid == isinstance(result.run.features, Grid) else None
@@ -160,6 +218,7 @@ def differences(result: Result, published: Publication) -> list[str]:
     run = result.run
     same = {
         "data": result.examples == EXAMPLES[run.task] and not run.resplit,
+        "corpus": not run.family or (run.corpus, run.scale) == (CONCEPTUAL, "paper"),
         "features": run.features and run.features.extractor == published.extractor,
         "model": run.model == published.model,
         "schedule": run.training == published.training

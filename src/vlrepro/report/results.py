@@ -23,7 +23,19 @@ CAPTION_METRICS = {
     "spice": "SPICE",
     "bad_endings": "Bad endings",
 }
-ALL_METRICS = VQA_METRICS | CAPTION_METRICS
+RECALLS = {f"r@{k}": f"R@{k}" for k in (1, 5, 10)}
+# A metric of another split than the task's usual one has that split before it.
+TRANSFER_METRICS = {
+    "vcr": {"q_a": "Q→A", "qa_r": "QA→R", "q_ar": "Q→AR"},
+    "grounding": {"accuracy": "val", "testA/accuracy": "testA", "testB/accuracy": "testB"},
+    "retrieval": RECALLS,
+    "zero-shot-retrieval": RECALLS,
+}
+ALL_METRICS = {
+    name: heading
+    for metrics in (VQA_METRICS, CAPTION_METRICS, *TRANSFER_METRICS.values())
+    for name, heading in metrics.items()
+}
 
 
 class Measured(NamedTuple):
@@ -68,8 +80,13 @@ class Result:
 
 
 def by_experiment(measured: Sequence[Measured]) -> list[Result]:
+    """A run that follows a pre-training is told what that one knows of its corpus."""
     results: dict[str, Result] = {}
     for one in measured:
+        if one.run.corpus and (earlier := results.get(str(one.run.family))):
+            one.tags.update(
+                {k: v for k, v in earlier.seeds[0].tags.items() if k.startswith("corpus.")}
+            )
         results.setdefault(one.run.experiment, Result([])).seeds.append(one)
     return list(results.values())
 

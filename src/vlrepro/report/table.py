@@ -12,6 +12,7 @@ LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
     | {"±": r"$\pm$", "×": r"$\times$", "α": r"$\alpha$", "β": r"$\beta$", "\n": " "}
+    | {"→": r"$\rightarrow$", "†": r"\dag{}"}
 )
 
 

@@ -27,6 +27,7 @@ from vlrepro.training.record import RunRecord, read_record
 
 DATABASE = Path("mlflow.db")
 LOCK = Path(".work/mlflow.lock")
+AT = "_at_"  # MLflow refuses an @ in a metric's name
 
 
 class Tracker:
@@ -76,7 +77,8 @@ class Tracker:
                 tags["earlier_code"] = " ".join(stamp.earlier_code)
         finals = {"seconds_per_step": record.seconds / record.step} if stamp and record.step else {}
         if scored:
-            finals |= read_json(scored / "metrics.json", dict[str, float])
+            metrics = read_json(scored / "metrics.json", dict[str, float])
+            finals |= {name.replace("@", AT): value for name, value in metrics.items()}
 
         with self._turn():
             tracked = self._find(run, record)
@@ -98,9 +100,11 @@ class Tracker:
                     self.client.update_run(run_id, status)
         return str(run_id)
 
-    def fetch(self, run_id: str) -> Tracked:
+    def fetch(self, run_id: str) -> tuple[dict[str, float], dict[str, str]]:
+        """The run's metrics and tags."""
         with self._turn():
-            return self.client.get_run(run_id)
+            held = self.client.get_run(run_id).data
+        return {name.replace(AT, "@"): value for name, value in held.metrics.items()}, held.tags
 
     def mark_stopped(self, run_id: str) -> None:
         with self._turn():

@@ -70,8 +70,8 @@ def _provide(out: Path, source: Source, kept: Path, cure: str) -> None:
     expected = source.sha256 and source.sha256.lower()
     if expected:
         fetch(source.urls, kept, partial(_differs, expected), f"Its sha256 is {expected}. {cure}")
-    else:
-        fetch(source.urls, kept, _damaged, cure)
+    else:  # a text file has no checksum of its own, and its reader checks every line
+        fetch(source.urls, kept, _damaged if kept.suffix == ".zip" else lambda _: None, cure)
     link_or_copy(kept, out / kept.name)
 
 

@@ -6,6 +6,10 @@ from vlrepro.config.data import Source
 
 COCO = "http://images.cocodataset.org"
 VQA = "https://s3.amazonaws.com/cvmlp/vqa/mscoco/vqa"
+REFCOCO = "https://bvisionweb1.cs.unc.edu/licheng/referit/data/refcoco+.zip"
+WAYBACK = "https://web.archive.org/web/20220413011656/"
+# The sources of each dataset that only the user can get. They count as there once in `sources`.
+GATED = {"flickr30k": ("flickr30k-images",), "vcr": ("vcr", "vcr-images")}
 
 
 class Entry(NamedTuple):
@@ -52,6 +56,14 @@ MANIFEST = {
             sha256="4cfd70132527b80933105e5829dc9034eaab9573482e2e680abbab6130244817",
         ),
     ),
+    "refcoco": Entry("refcoco/refcoco+.zip", Source(urls=[WAYBACK + REFCOCO, REFCOCO])),
+    "conceptual-captions": Entry(
+        "conceptual-captions/GCC-training.tsv",
+        Source(urls=["https://storage.googleapis.com/gcc-data/Train/GCC-training.tsv"]),
+    ),
+    "flickr30k-images": Entry("flickr30k/flickr30k-images.zip", None),
+    "vcr": Entry("vcr/vcr1annots.zip", None),
+    "vcr-images": Entry("vcr/vcr1images.zip", None),
     "treebank": Entry("ud/ud-english.zip", None),  # to train a parser on
     "glove": Entry(
         "glove/glove.6B.zip",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from vlrepro.features.bank import FeatureBank
@@ -31,12 +32,19 @@ class VqaBatch(NamedTuple):
 class Questions:
     """One split, encoded once so that a batch is a few gathers."""
 
-    def __init__(self, table: pd.DataFrame, card: Card, bank: FeatureBank | None) -> None:
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        card: Card,
+        bank: FeatureBank | None,
+        pieces: NDArray[Any] | None = None,
+    ) -> None:
+        """`pieces` are the questions as a model with a tokenizer of its own reads them."""
         card.check_features(bank.store if bank else None)
         self.table, self.bank, self.answer_list = table, bank, card.answers
         self.home = bank.home if bank else torch.device("cpu")
         arrays = (
-            encode(table, card.words, card.model.max_words),
+            encode(table, card.words, card.model.max_words) if pieces is None else pieces,
             *soft_targets(table.answers, card.answers),
         )
         self.words, self.answers, self.scores = (torch.from_numpy(a).to(self.home) for a in arrays)

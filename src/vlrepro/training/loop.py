@@ -80,7 +80,8 @@ class Trainer(Generic[Batch]):
         return history
 
     def _rate(self, step: int) -> float:
-        return self.rates[step // self.steps_per_epoch] * ramp(self.config, step)
+        steps = self.config.epochs * self.steps_per_epoch
+        return self.rates[step // self.steps_per_epoch] * ramp(self.config, step, steps)
 
     def _batches(self, epoch: int, skipped: int) -> Iterator[Batch]:
         # The order has its own generator, so that a resumed run can draw it again.
@@ -95,7 +96,7 @@ class Trainer(Generic[Batch]):
         for step, batch in enumerate(islice(remaining, steps), history.step):
             history.seconds_waiting += time.monotonic() - asked
             for group in self.optimiser.param_groups:
-                group["lr"] = self._rate(step)
+                group["lr"] = self._rate(step) * group["factor"]
             total += self.step(batch)
             asked = time.monotonic()
         loss = total.item() / steps  # one non-finite loss makes the sum so too

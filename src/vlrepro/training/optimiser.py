@@ -1,5 +1,7 @@
 """The optimiser and its rate at each step."""
 
+from collections import defaultdict
+
 import torch
 from torch import nn
 
@@ -12,18 +14,24 @@ def rates(config: Training) -> list[float]:
     return [config.rate * factor for factor in factors]
 
 
-def ramp(config: Training, step: int) -> float:
-    """The further factor on the rate of the step with this index."""
-    if step >= config.ramp_steps:
-        return 1.0
-    return config.ramp_from + (1 - config.ramp_from) * step / config.ramp_steps
+def ramp(config: Training, step: int, steps: int) -> float:
+    """The further factor on the rate of the step with this index, of `steps` in all."""
+    climb = config.ramp_steps or int(config.ramp_share * steps)
+    if step < climb:
+        return config.ramp_from + (1 - config.ramp_from) * step / climb
+    return (steps - step) / (steps - climb) if config.ramp_down else 1.0
 
 
 def make_optimiser(model: nn.Module, config: Training) -> torch.optim.Optimizer:
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    groups = [  # biases, norms and gates are not decayed
-        {"params": [p for p in trained if p.ndim > 1], "weight_decay": config.weight_decay},
-        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+    """Each group has a `factor` on the rate. Biases, norms and gates are not decayed."""
+    factors = {str(part): factor for part, factor in config.rate_factors.items()}
+    alike = defaultdict(list)
+    for name, weight in model.named_parameters():
+        if weight.requires_grad:
+            alike[weight.ndim > 1, factors.get(name.partition(".")[0], 1.0)].append(weight)
+    groups = [
+        {"params": weights, "weight_decay": config.weight_decay * decays, "factor": factor}
+        for (decays, factor), weights in sorted(alike.items(), reverse=True)
     ]
     betas = (config.betas[0], config.betas[1])
     if config.optimiser == "sgd":

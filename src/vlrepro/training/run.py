@@ -17,6 +17,18 @@ from vlrepro.training.resume import History
 from vlrepro.training.task import Batch, Task
 
 
+def circumstances(
+    network: nn.Module, machine: Machine, bfloat16: bool = False
+) -> dict[str, str | int]:
+    return {
+        "device": describe(next(network.parameters()).device),
+        "threads": machine.threads,
+        "precision": "bfloat16" if bfloat16 else "float32",
+        "torch": str(torch.__version__),
+        "parameters": sum(parameter.numel() for parameter in network.parameters()),
+    }
+
+
 def fit(
     out: Path,
     network: nn.Module,
@@ -28,12 +40,7 @@ def fit(
     facts: Mapping[str, str | int],
 ) -> None:
     trainer = Trainer(network, task, training, seed, out / ".scratch" / "state.safetensors")
-    known: dict[str, str | int] = {
-        "device": describe(trainer.device),
-        "threads": machine.threads,
-        "precision": "bfloat16" if trainer.bfloat16 else "float32",
-        "torch": str(torch.__version__),
-        "parameters": sum(parameter.numel() for parameter in network.parameters()),
+    known = circumstances(network, machine, trainer.bfloat16) | {
         "train_examples": len(task.train),
         "training_seed": seed,
         **facts,

@@ -44,7 +44,11 @@ def batches(
         return map(examples.batch, chunks)
     # The store stays on the host: gather and pin ahead, so that a copy never holds up a step.
     pinned = map_ahead(lambda rows: _each(examples.batch(rows), Tensor.pin_memory), chunks, 2)
-    return (_each(batch, lambda tensor: tensor.to(device, non_blocking=True)) for batch in pinned)
+    return (moved(batch, device) for batch in pinned)
+
+
+def moved(batch: Batch, device: torch.device) -> Batch:
+    return _each(batch, lambda tensor: tensor.to(device, non_blocking=True))
 
 
 def _each(batch: Any, change: Any) -> Any:

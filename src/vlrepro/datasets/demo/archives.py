@@ -9,29 +9,35 @@ from typing import Any
 
 from vlrepro.config.data import SPLITS, ImageCounts
 from vlrepro.datasets.archives import write_archive
+from vlrepro.datasets.demo import vilbert
+from vlrepro.datasets.demo.bert import write_bert
 from vlrepro.datasets.demo.captions import describe
 from vlrepro.datasets.demo.questions import Asked, ask
-from vlrepro.datasets.demo.scenes import SHAPES, SIDE, THING_PIXELS, Thing, draw, make_scene
+from vlrepro.datasets.demo.scenes import SHAPES, SIDE, THING_PIXELS, Scenes, Thing, draw, make_scene
 from vlrepro.datasets.demo.treebank import treebank_files
 
 ANNOTATORS = 10
 KARPATHY_TURNS = ("val", "test", "restval", "test")  # the split of val2014's images, by id
 GLOVE_WIDTHS = (50, 100, 200, 300)
 
-Scenes = dict[int, list[Thing]]
-
 
 def generate(out: Path, images: ImageCounts, seed: int) -> None:
     scenes = _distinct_scenes(Random(f"scenes {seed}"))
+
+    def take(count: int) -> Scenes:
+        return dict(next(scenes) for _ in range(count))
+
     instances, texts, captioned = [], set(), []
     for split in SPLITS:
         folder = f"{split}2014"
-        chosen = dict(next(scenes) for _ in range(getattr(images, split)))
+        chosen = take(getattr(images, split))
         write_archive(
             out / f"{folder}.zip",
             ((f"{folder}/{_file_name(folder, id_)}", draw(scene)) for id_, scene in chosen.items()),
         )
         instances.append(_json(f"annotations/instances_{folder}.json", _instances(folder, chosen)))
+        if split == "train":  # as all of the real one's images are
+            vilbert.write_refcoco(out / "refcoco+.zip", chosen, _instances(folder, chosen), seed)
         captioned += [_captioned(folder, id_, scene, seed) for id_, scene in chosen.items()]
 
         questions, annotations = [], []
@@ -50,10 +56,24 @@ def generate(out: Path, images: ImageCounts, seed: int) -> None:
             [_json(f"v2_mscoco_{folder}_annotations.json", {"annotations": annotations})],
         )
     write_archive(out / "annotations_trainval2014.zip", instances)
-    write_archive(out / "caption_datasets.zip", [_json("dataset_coco.json", {"images": captioned})])
+
+    few, gallery = max(2, images.train // 3), max(2, images.val // 5)
+    splits = {"train": take(few), "val": take(gallery), "test": take(gallery)}
+    flickr = vilbert.write_flickr30k(out / "flickr30k-images.zip", splits, seed)
+    karpathy = [
+        _json("dataset_coco.json", {"images": captioned}),
+        _json("dataset_flickr30k.json", flickr),
+    ]
+    write_archive(out / "caption_datasets.zip", karpathy)
+    splits = {"train": take(few), "val": take(gallery)}
+    vilbert.write_vcr(out / "vcr1annots.zip", out / "vcr1images.zip", splits, seed)
+    vilbert.write_corpus(out / "GCC-training.tsv", out / "corpus.zip", take(images.train), seed)
+
     write_archive(out / "ud-english.zip", treebank_files(texts, seed))
     words = set(re.findall(r"\w+|\?", " ".join(texts).lower()))
     write_archive(out / "glove.6B.zip", (_vectors(words, width, seed) for width in GLOVE_WIDTHS))
+    said = {word for image in captioned for one in image["sentences"] for word in one["tokens"]}
+    write_bert(out, words | said, seed)
 
 
 def _distinct_scenes(random: Random) -> Iterator[tuple[int, list[Thing]]]:

@@ -31,6 +31,9 @@ class Thing(NamedTuple):
     y: int
 
 
+Scenes = dict[int, list[Thing]]  # by image id
+
+
 def make_scene(random: Random) -> list[Thing]:
     things = []
     for cell in random.sample(range(CELLS**2), random.randint(2, 5)):

@@ -1,0 +1,48 @@
+"""Experiments that wait for something which only the user can give, while all others run."""
+
+from collections import defaultdict
+
+from vlrepro.config.experiments import Experiment
+from vlrepro.config.params import Params, Scale
+from vlrepro.plan import vilbert
+
+NOTES = {
+    "vqa-cp": (
+        "Waiting for VQA-CP v2, whose official address is dead: {runs}. Put its four files, "
+        "vqacp_v2_{{train,test}}_{{questions,annotations}}.json, in a folder, and name that as "
+        "{scale}.vqa_cp in params.yaml."
+    ),
+    "crawl": (
+        "Waiting for your consent to crawl Conceptual Captions: {runs}. The crawl asks other "
+        "people's servers for 3.3 million images. Set {scale}.vilbert.crawl.consent to true in "
+        "params.yaml, or choose another {scale}.vilbert.corpus."
+    ),
+    "flickr30k": (
+        "Waiting for Flickr30k, whose images you must request: {runs}. Name a zip archive of them "
+        "as sources.flickr30k-images in params.yaml."
+    ),
+    "vcr": (
+        "Waiting for VCR, whose terms you must accept: {runs}. Name vcr1annots.zip as sources.vcr, "
+        "and vcr1images.zip as sources.vcr-images, in params.yaml."
+    ),
+}
+
+
+def sort_out(params: Params, scale: Scale) -> tuple[dict[str, Experiment], dict[str, str]]:
+    """What can run, and a note on each thing that is waited for."""
+    ready, waiting = {}, defaultdict(list)
+    for name, experiment in scale.experiments.items():
+        left: Experiment | None = experiment
+        if experiment.task == "vqa-cp" and not scale.vqa_cp:
+            waiting["vqa-cp"].append(name)
+            continue
+        if experiment.task == "pretraining":
+            left, its = vilbert.without_waiting(params, name, experiment)
+            for what, runs in its.items():
+                waiting[what] += runs
+        if left:
+            ready[name] = left
+    return ready, {
+        what: NOTES[what].format(runs=", ".join(runs), scale=params.scale)
+        for what, runs in waiting.items()
+    }

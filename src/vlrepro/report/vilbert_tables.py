@@ -1,0 +1,116 @@
+"""The two tables of the ViLBERT paper: pre-training and streams; depth."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from vlrepro.config.models import VilbertConfig
+from vlrepro.report import published
+from vlrepro.report.notes import NOT_RUN, figure, provenance
+from vlrepro.report.results import TRANSFER_METRICS, Result
+from vlrepro.report.table import Table
+from vlrepro.report.transfer_tables import gallery_note, reference_cell
+
+PREFIXES = {
+    "vqa": "VQA",
+    "vcr": "VCR",
+    "grounding": "RefCOCO+",
+    "retrieval": "Retrieval",
+    "zero-shot-retrieval": "Zero-shot",
+}
+COLUMNS = {
+    (task, metric): f"{prefix} {heading}"
+    for task, prefix in PREFIXES.items()
+    for metric, heading in TRANSFER_METRICS.get(task, {"accuracy": "val"}).items()
+}
+ROWS = {  # the number of streams, and whether it is pre-trained
+    "Single-stream†": (1, False),
+    "Single-stream": (1, True),
+    "ViLBERT†": (2, False),
+    "ViLBERT": (2, True),
+}
+DEPTHS = (2, 4, 6, 8)
+
+
+def all_tables(results: Sequence[Result], waiting: Sequence[str]) -> list[Table]:
+    ours = [r for r in results if r.run.family and r.run.task in PREFIXES and not r.run.is_blind]
+    if not ours:
+        return []
+    notes = [
+        "Only the verified figures of the paper are shown; its VQA score is of test-dev, not val.",
+        "The table of each task says how its runs differ from the paper's.",
+        *dict.fromkeys(note for r in ours for note in (*gallery_note(r), *provenance(r))),
+        *waiting,
+    ]
+    return [streams(results, ours, notes), depth(ours, notes)]
+
+
+def streams(results: Sequence[Result], ours: Sequence[Result], notes: Sequence[str]) -> Table:
+    rows = [
+        [label, *_cells(variant(ours, pretrained, streams=count))]
+        for label, (count, pretrained) in ROWS.items()
+    ]
+    blind = {r.run.task: r for r in reversed(results) if r.run.is_blind}
+    first = {r.run.task: r for r in reversed(ours)}
+    rows += [
+        ["Blind", *(blind[task].cell(metric) if task in blind else "" for task, metric in COLUMNS)],
+        [
+            "Chance",
+            *(reference_cell(first[t], "chance", m) if t in first else "" for t, m in COLUMNS),
+        ],
+        ["ViLBERT, published", *_published()],
+    ]
+    note = " ".join(["† is without vision-language pre-training.", *notes, *_how_to_run(rows)])
+    header = ["Model", *COLUMNS.values()]
+    return Table("vilbert-streams", "ViLBERT: pre-training and streams", header, rows, note)
+
+
+def depth(ours: Sequence[Result], notes: Sequence[str]) -> Table:
+    ran = {r.run.model.depth for r in ours if isinstance(r.run.model, VilbertConfig)}
+    rows = [
+        [str(layers), *_cells(variant(ours, True, streams=2, depth=layers))]
+        for layers in sorted({*DEPTHS, *ran})
+    ]
+    rows.append([f"{published.VILBERT_DEPTH}, published", *_published()])
+    note = " ".join(["Depth cannot exceed the layers of BERT.", *notes, *_how_to_run(rows)])
+    header = ["Co-attention layers", *COLUMNS.values()]
+    return Table("vilbert-depth", "ViLBERT by depth", header, rows, note)
+
+
+def variant(ours: Sequence[Result], pretrained: bool, **changes: Any) -> dict[str, Result]:
+    """By task, the run that differs from that task's first in just these ways.
+
+    Rows are found by settings and never by name, so a row is always what its label says.
+    """
+    found: dict[str, Result] = {}
+    origin = next((r.run for r in ours if r.run.start != "bert"), None)
+    for result in ours:
+        run = result.run
+        base = next(other.run for other in ours if other.run.task == run.task)
+        if pretrained:
+            starts_alike = origin and (run.start, run.pretraining) == (
+                origin.start,
+                origin.pretraining,
+            )
+        else:
+            starts_alike = run.start == "bert"
+        wanted = base.model.model_copy(update=changes)
+        same = all(
+            getattr(run, k) == getattr(base, k) for k in ("features", "training", "neighbours")
+        )
+        if starts_alike and same and run.model == wanted:
+            found.setdefault(run.task, result)
+    return found
+
+
+def _cells(by_task: Mapping[str, Result]) -> list[str]:
+    return [by_task[task].cell(metric) if task in by_task else NOT_RUN for task, metric in COLUMNS]
+
+
+def _published() -> list[str]:
+    scores = published.VILBERT | {"vqa": {"accuracy": published.VILBERT_TEST_DEV}}
+    return [figure(scores[task].get(metric)) for task, metric in COLUMNS]
+
+
+def _how_to_run(rows: Sequence[Sequence[str]]) -> list[str]:
+    empty = any(set(row[1:]) == {NOT_RUN} for row in rows)
+    return ["With ablations: true in params.yaml, the scale's other variants run."] if empty else []

@@ -1,0 +1,54 @@
+"""The jobs that score ViLBERT's runs. Each also says what guessing would score, as `chance/…`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vlrepro.config.data import DATASET_SPLITS
+from vlrepro.features.store import FeatureStore
+from vlrepro.files import read_json, write_json
+from vlrepro.metrics import grounding, retrieval, vcr
+
+
+def score_pretraining(out: Path, measured: Path) -> None:
+    _write(out, read_json(measured, dict[str, float]), {})
+
+
+def score_vcr(out: Path, predictions: Path, tables: Path) -> None:
+    truth = pd.read_parquet(tables / "val.parquet")
+    _write(out, vcr.accuracies(_read(predictions), truth), vcr.CHANCE)
+
+
+def score_grounding(out: Path, predictions: Path, tables: Path, shards: Sequence[Path]) -> None:
+    """Chance picks any detected box. The ceiling picks a right one wherever there is one."""
+    given, store, scores, chance = _read(predictions), FeatureStore(shards), {}, {}
+    for split in DATASET_SPLITS["refcoco"][1:]:
+        truth = pd.read_parquet(tables / f"{split}.parquet")
+        images = store.locate(truth.image_id)
+        counts, places = store.counts[images, None], np.arange(store.counts.max())
+        boxes = store.take("boxes", store.first_rows[images, None] + places % counts)
+        ious = grounding.overlap(boxes, truth[grounding.CORNERS].to_numpy()[:, None])
+        right = (ious >= grounding.ENOUGH) & (places < counts)
+        name = "accuracy" if split == "val" else f"{split}/accuracy"
+        scores[name] = grounding.accuracy(given, truth)
+        scores[f"ceiling/{name}"] = 100 * right.any(1).mean()
+        chance[name] = 100 * (right / counts).sum(1).mean()
+    _write(out, scores, chance)
+
+
+def score_retrieval(out: Path, predictions: Path) -> None:
+    given = _read(predictions)
+    chance = retrieval.chance(given.image_id.nunique())
+    _write(out, retrieval.recalls(given["rank"].to_numpy()), chance)
+
+
+def _read(predictions: Path) -> pd.DataFrame:
+    return pd.DataFrame(read_json(predictions, list[dict[str, Any]]))
+
+
+def _write(out: Path, scores: Mapping[str, float], chance: Mapping[str, float]) -> None:
+    both = {**scores, **{f"chance/{name}": value for name, value in chance.items()}}
+    write_json(out / "metrics.json", {k: round(float(v), 4) for k, v in both.items()})
