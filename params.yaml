@@ -182,7 +182,7 @@ demo:
           training: {epochs: 5, batch_size: 64, rate: 2.0e-3, ramp_share: 0.1, ramp_down: true}
         vcr:
           max_words: 80
-          training: {epochs: 4, batch_size: 16, rate: 1.0e-3, ramp_share: 0.1, ramp_down: true}
+          training: {epochs: 2, batch_size: 16, rate: 1.0e-3, ramp_share: 0.1, ramp_down: true}
         grounding:
           max_words: 20
           training: {epochs: 3, batch_size: 64, rate: 2.0e-3, ramp_share: 0.1, ramp_down: true}

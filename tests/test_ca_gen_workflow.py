@@ -17,7 +17,7 @@ from vlrepro.text.trees import with_parses
 from vlrepro.training.loop import Trainer
 from vlrepro.training.record import read_record
 
-pytestmark = pytest.mark.xdist_group("ca-gen")  # one process runs the workflow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ca-gen")]  # one process runs the workflow
 
 MODEL = {
     "name": "ca-gen",

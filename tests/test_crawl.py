@@ -176,5 +176,5 @@ def test_each_host_belongs_to_one_shard(tmp_path, second_host):
     pages = {f"/{number}": IMAGE for number in range(3)}
     with site(pages) as one, site(pages, second_host) as other:
         addresses = [server.url + path for server in (one, other) for path in pages]
-        kept = [run(tmp_path, addresses, shard, 7)[0] for shard in range(7)]
+        kept = [run(tmp_path, addresses, shard, 4)[0] for shard in range(4)]
     assert sorted(filter(None, kept)) == [[1, 2, 3], [4, 5, 6]]

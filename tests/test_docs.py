@@ -48,6 +48,13 @@ def test_the_examples_of_a_scales_settings_are_valid(fresh):
     assert (scale.parser.language, scale.captions.scoring.spice.jars) == ("fr", "../corenlp")
 
 
+def test_the_example_of_an_import_is_valid(fresh):
+    (example,) = examples("vilbert.md", "yaml")
+    fresh.set({"sample.experiments.vilbert.transfer": YAML(typ="safe").load(example)["transfer"]})
+    fresh.set({"scale": "sample"})
+    assert "runs/vilbert/imported" in Plan(load_params(fresh.root / "params.yaml")).jobs
+
+
 def test_the_python_example_runs(finished_once):
     (example,) = examples("commands.md", "python")
     expected = f"{finished_once.accuracy()['mcan']} mcan "

@@ -36,6 +36,21 @@ def test_in_the_demo_every_model_beats_the_blind_one_by_15_points(tmp_path):
     print(cider)
     blind = max(cider["blind-captioner"], cider["blind-captioner-scst"])
     assert min(cider["ted-acg"], cider["ted-acg-scst"]) >= 2 * blind > 0
+    value = {(r["experiment"], r["split"], r["metric"]): float(r["value"]) for r in demo.results()}
+    print({key: score for key, score in value.items() if key[0].startswith(("vilbert", "chance"))})
+    baselines = {
+        "vilbert-vqa": ["blind"],
+        "vilbert-vcr": ["chance-vcr", "vilbert-blind-vcr"],
+        "vilbert-grounding": ["chance-grounding"],
+        "vilbert-retrieval": ["chance-retrieval"],
+        "vilbert-zero-shot": ["chance-zero-shot-retrieval"],
+    }
+    assert baselines.keys() <= {name for name, *_ in value}
+    for (name, *measure), ours in value.items():
+        for baseline in (value[other, *measure] for other in baselines.get(name, ())):
+            assert ours >= baseline + (100 - baseline) / 3, (name, measure)
+    recall = demo.scores("r@10")
+    assert recall["vilbert-zero-shot"] >= 2 * recall["chance-zero-shot-retrieval"]
     peaks = re.findall(r"peak (\d+) of (\d+) MB", output)
     assert len(peaks) == len(jobs_in(output)) > 30
     assert all(int(peak) <= int(declared) for peak, declared in peaks)

@@ -258,7 +258,7 @@ def test_the_gallerys_scores_are_those_of_each_pair_alone(
     assert sum(rows) == len(split) + len(IMAGES)
     expected = [
         [
-            model.alignment(model.pool(*states(model, bank, text, id_))).softmax(-1)[0, 0]
+            model.alignment(model.pool(*states(model, bank, text, id_))).softmax(-1)[0, 0].item()
             for id_ in IMAGES
         ]
         for text in split.table.caption

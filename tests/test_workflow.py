@@ -158,7 +158,7 @@ def test_a_wrong_parameter_stops_before_anything_runs(fresh, tool):
 def test_paper_scale_plans_every_experiment_and_ablation(tmp_path):
     listing = Workspace(vlrepro.init(tmp_path / "paper", "paper")).snakemake("--dry-run")
     counts = dict(re.findall(r"^(\w+) +(\d+)$", listing, re.MULTILINE))
-    assert (counts["download"], counts["extract"], counts["train"]) == ("8", "32", "21")
+    assert (counts["download"], counts["extract"], counts["train"]) == ("9", "48", "26")
     assert (counts["download_parser"], counts["parse"], counts["ensemble"]) == ("1", "8", "4")
 
 

@@ -30,8 +30,7 @@ class Regions(NamedTuple):
 
 def as_regions(images: Images) -> Regions:
     features, boxes, mask = images.features.float(), images.boxes, images.mask
-    with torch.autocast(features.device.type, enabled=False):
-        mean = (mask / mask.sum(1, keepdim=True))[:, None] @ features  # (B, 1, F)
+    mean = (mask / mask.sum(1, keepdim=True))[:, None] @ features  # (B, 1, F)
     whole = torch.cat([torch.zeros_like(boxes[:, :1, :2]), torch.ones_like(boxes[:, :1, 2:])], -1)
     boxes = torch.cat([whole, boxes], 1)
     areas = (boxes[..., 2:] - boxes[..., :2]).prod(-1, keepdim=True)
