@@ -18,6 +18,7 @@ stages:
       - src/vlrepro/datasets/demo/captions.py
       - src/vlrepro/datasets/demo/questions.py
       - src/vlrepro/datasets/demo/scenes.py
+      - src/vlrepro/datasets/demo/servers.py
       - src/vlrepro/datasets/demo/treebank.py
       - src/vlrepro/datasets/demo/vilbert.py
       - src/vlrepro/datasets/records.py
@@ -32,6 +33,7 @@ stages:
       - src/vlrepro/progress.py
       - src/vlrepro/sources/download.py
       - src/vlrepro/sources/fetch.py
+      - src/vlrepro/sources/manifest.py
       - src/vlrepro/sources/transfer.py
       - src/vlrepro/sources/weights.py
       - src/vlrepro/tasks/caption_score.py
@@ -39,6 +41,7 @@ stages:
     params:
       - mirror
       - sources
+      - published_features
       - ablations
       - variants
       - ${scale}
@@ -62,16 +65,22 @@ stages:
       - src/vlrepro/datasets/vqa.py
       - src/vlrepro/datasets/vqa_cp.py
       - src/vlrepro/datasets/vqa_records.py
+      - src/vlrepro/datasets/vqa_test.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
       - src/vlrepro/metrics/grounding.py
+      - src/vlrepro/metrics/vcr.py
+      - src/vlrepro/metrics/vqa.py
       - src/vlrepro/plan
+      - src/vlrepro/text/answers.py
+      - src/vlrepro/text/words.py
     params:
       - ${scale}.data
       - ${scale}.captions
       - ablations
       - variants
       - sources
+      - published_features
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -101,6 +110,7 @@ stages:
       - ablations
       - variants
       - sources
+      - published_features
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -130,6 +140,7 @@ stages:
       - ablations
       - variants
       - sources
+      - published_features
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -148,6 +159,7 @@ stages:
       - src/vlrepro/datasets/corpus.py
       - src/vlrepro/datasets/glove.py
       - src/vlrepro/datasets/images.py
+      - src/vlrepro/datasets/leakage.py
       - src/vlrepro/datasets/records.py
       - src/vlrepro/errors.py
       - src/vlrepro/files.py
@@ -173,6 +185,7 @@ stages:
       - ablations
       - variants
       - sources
+      - published_features
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -184,6 +197,7 @@ stages:
     deps:
       - results/${scale}/images
       - results/${scale}/raw
+      - results/${scale}/tables
       - src/vlrepro/config
       - src/vlrepro/datasets/archives.py
       - src/vlrepro/datasets/demo/scenes.py
@@ -192,6 +206,7 @@ stages:
       - src/vlrepro/errors.py
       - src/vlrepro/features/extraction.py
       - src/vlrepro/features/grids.py
+      - src/vlrepro/features/importers.py
       - src/vlrepro/features/pooling.py
       - src/vlrepro/features/pretrained.py
       - src/vlrepro/features/regions.py
@@ -206,6 +221,7 @@ stages:
       - ablations
       - variants
       - sources
+      - published_features
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -245,13 +261,16 @@ stages:
       - src/vlrepro/training/record.py
       - src/vlrepro/training/resume.py
       - src/vlrepro/training/run.py
+      - src/vlrepro/training/step.py
       - src/vlrepro/training/task.py
+      - src/vlrepro/training/together.py
     params:
       - ${scale}.commonsense
       - ${scale}.features
       - ablations
       - variants
       - sources
+      - published_features
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -320,7 +339,9 @@ stages:
       - src/vlrepro/training/record.py
       - src/vlrepro/training/resume.py
       - src/vlrepro/training/run.py
+      - src/vlrepro/training/step.py
       - src/vlrepro/training/task.py
+      - src/vlrepro/training/together.py
       - src/vlrepro/vilbert/bert.py
       - src/vlrepro/vilbert/layout.py
       - src/vlrepro/vilbert/start.py
@@ -329,6 +350,7 @@ stages:
       - ablations
       - variants
       - sources
+      - published_features
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -369,12 +391,14 @@ stages:
       - src/vlrepro/training/record.py
       - src/vlrepro/training/resume.py
       - src/vlrepro/training/task.py
+      - src/vlrepro/training/together.py
     params:
       - seeds
       - ${scale}.ensembles
       - ablations
       - variants
       - sources
+      - published_features
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -385,16 +409,22 @@ stages:
     cmd: snakemake --cores all predictions
     deps:
       - results/${scale}/commonsense
+      - results/${scale}/ensembles
       - results/${scale}/features
       - results/${scale}/runs
       - results/${scale}/tables
       - src/vlrepro/config
+      - src/vlrepro/datasets/archives.py
+      - src/vlrepro/datasets/records.py
+      - src/vlrepro/datasets/vqa_records.py
       - src/vlrepro/devices.py
       - src/vlrepro/errors.py
       - src/vlrepro/features/bank.py
       - src/vlrepro/features/store.py
       - src/vlrepro/files.py
       - src/vlrepro/metrics/cider.py
+      - src/vlrepro/metrics/relational.py
+      - src/vlrepro/metrics/vqa.py
       - src/vlrepro/models/__init__.py
       - src/vlrepro/models/acg.py
       - src/vlrepro/models/blind_captioner.py
@@ -408,6 +438,8 @@ stages:
       - src/vlrepro/progress.py
       - src/vlrepro/tasks/caption_run.py
       - src/vlrepro/tasks/captioning.py
+      - src/vlrepro/tasks/submission.py
+      - src/vlrepro/tasks/vqa_score.py
       - src/vlrepro/text/captions.py
       - src/vlrepro/text/words.py
       - src/vlrepro/training/__init__.py
@@ -417,13 +449,16 @@ stages:
       - src/vlrepro/training/record.py
       - src/vlrepro/training/resume.py
       - src/vlrepro/training/run.py
+      - src/vlrepro/training/step.py
       - src/vlrepro/training/task.py
+      - src/vlrepro/training/together.py
     params:
       - seeds
       - ${scale}.captions
       - ablations
       - variants
       - sources
+      - published_features
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -455,6 +490,7 @@ stages:
       - src/vlrepro/metrics/vqa.py
       - src/vlrepro/plan
       - src/vlrepro/tasks/caption_score.py
+      - src/vlrepro/tasks/submission.py
       - src/vlrepro/tasks/transfer_score.py
       - src/vlrepro/tasks/vqa_score.py
     params:
@@ -463,6 +499,7 @@ stages:
       - ablations
       - variants
       - sources
+      - published_features
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert

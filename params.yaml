@@ -11,6 +11,10 @@ device: auto
 mirror: null
 # Other addresses for single archives, as in `glove: {urls: [/data/glove.6B.zip]}`.
 sources: {}
+# Whether the papers' own features are imported where they exist. With false, all are extracted here.
+published_features: true
+# A folder of finished features that a lab shares. Whoever may write there fills it.
+feature_cache: null
 
 # Each is an experiment or an ensemble of the chosen scale, with a few settings replaced.
 variants:
@@ -21,7 +25,14 @@ variants:
     base: vilbert
     ablation: false
     model: {blind: true}
-    transfer: {start: bert, vqa: null, grounding: null, retrieval: null, zero_shot: null}
+    transfer: {start: bert, vqa: null, vqa_test: null, grounding: null, retrieval: null, zero_shot: null}
+  # For VQA's test server.
+  vl-cmfnet-test:
+    {base: vl-cmfnet, task: vqa-test, train_on: [train, val, genome], ablation: false, scales: [paper]}
+  mcan-test:
+    {base: mcan, task: vqa-test, train_on: [train, val, genome], ablation: false, scales: [paper]}
+  ca-gen-test:
+    {base: ca-gen, task: vqa-test, train_on: [train, val], ablation: false, scales: [paper]}
   ted-vc: {base: ted-acg, model: {fusion: once}}
   ted-fvc: {base: ted-acg, model: {fusion: every-layer}}
   ca-gen-0-layers: {base: ca-gen, model: {layers: 0}}
@@ -289,11 +300,27 @@ sample:
     ted-acg:
       task: captioning
       features: regions
-      model: {name: acg, width: 128, heads: 4, ff_width: 256, encoder_layers: 2, decoder_layers: 2}
-      training: {epochs: 10, batch_size: 10, rate: 1.0e-3, ramp_steps: 100, decay: [0.5, 0.25, 0.1]}
+      model:
+        name: acg
+        width: 128
+        heads: 4
+        ff_width: 256
+        encoder_layers: 2
+        decoder_layers: 2
+        dropout: 0.2
+        feature_dropout: 0.3
+      training:
+        epochs: 12
+        batch_size: 10
+        rate: 1.0e-3
+        ramp_steps: 100
+        decay: [0.5, 0.25, 0.1]
+        optimiser: adamw
+        weight_decay: 0.1
       scheduled_sampling: {}
       self_critical:
-        training: {epochs: 3, batch_size: 10, rate: 1.0e-4}
+        baseline: other-samples
+        training: {epochs: 4, batch_size: 10, rate: 2.0e-4, decay: [0.25]}
     blind-captioner:
       task: captioning
       model: {name: blind-captioner, width: 128, heads: 4, ff_width: 256, decoder_layers: 2}
@@ -311,7 +338,8 @@ sample:
         joint_width: 128
         joint_heads: 4
         initial_sd: 0.05
-      training: {epochs: 10, batch_size: 64, rate: 1.0e-3, ramp_share: 0.1, ramp_down: true}
+        dropout: 0.0
+      training: {epochs: 6, batch_size: 64, rate: 1.0e-3, ramp_share: 0.1, ramp_down: true}
       transfer:
         vqa:
           max_words: 16
@@ -344,6 +372,8 @@ paper:
   parser: {kind: pretrained, shards: 8}
   captions: {images: null, min_word_count: 6, beam: 3}
   features:
+    bottom-up: {extractor: bottom-up, release: lxmert, shards: 16, instead: regions}
+    x-152: {extractor: x-152, instead: grid}
     regions:
       extractor: detr
       model: facebook/detr-resnet-50
@@ -377,7 +407,7 @@ paper:
     zero_shot_on: flickr30k
   experiments:
     vl-cmfnet:
-      features: grid
+      features: x-152
       model:
         name: vl-cmfnet
         width: 512
@@ -389,15 +419,15 @@ paper:
         fusion_layers: 10
       training: {epochs: 16, rate: 5.0e-5, warmup: [0.5, 1, 1.5], decay: [0.25, 0.0625, 0.015625]}
     mcan:
-      features: regions
+      features: bottom-up
       model: {name: mcan, width: 512, heads: 8, ff_width: 2048, layers: 6}
       training: {epochs: 13, rate: 1.0e-4, warmup: [0.25, 0.5, 0.75], decay: [0.2, 0.2, 0.04]}
     mcan_grid:
-      features: grid
+      features: x-152
       model: {name: mcan, width: 512, heads: 8, ff_width: 2048, layers: 6}
       training: {epochs: 13, rate: 1.0e-4, warmup: [0.25, 0.5, 0.75], decay: [0.2, 0.2, 0.04]}
     ca-gen-implicit:
-      features: regions
+      features: bottom-up
       model:
         name: ca-gen
         graph: implicit
@@ -416,7 +446,7 @@ paper:
         betas: [0.9, 0.999]
         epsilon: 1.0e-8
     ca-gen-spatial:
-      features: regions
+      features: bottom-up
       model:
         name: ca-gen
         graph: spatial
@@ -439,7 +469,7 @@ paper:
       training: {epochs: 13, rate: 1.0e-4, warmup: [0.25, 0.5, 0.75], decay: [0.2, 0.2, 0.04]}
     ted-acg:
       task: captioning
-      features: regions
+      features: bottom-up
       model: {name: acg, width: 512, heads: 8, ff_width: 2048, encoder_layers: 3, decoder_layers: 3}
       training: {epochs: 15, batch_size: 10, rate: 3.0e-4, betas: [0.9, 0.999], epsilon: 1.0e-6}
       scheduled_sampling: {rise: 0.05, every: 5}
@@ -488,7 +518,22 @@ paper:
             epsilon: 1.0e-6
             weight_decay: 0.01
             clip_norm: 1.0
+        vqa_test:
+          max_words: 16
+          training:
+            epochs: 20
+            batch_size: 256
+            rate: 4.0e-5
+            rate_factors: {answer: 2.5}
+            decay: [0.1, 0.1, 0.1, 0.1, 0.01, 0.01, 0.01, 0.01]
+            ramp_share: 0.1
+            optimiser: adamw
+            betas: [0.9, 0.999]
+            epsilon: 1.0e-6
+            weight_decay: 0.01
+            clip_norm: 1.0
         vcr:
+          submission: true
           max_words: 80
           training:
             epochs: 20
@@ -534,3 +579,10 @@ paper:
     prepare: {threads: 4, mem_mb: 6000}
     extract: {threads: 8, mem_mb: 12000}
     train: {threads: 4, mem_mb: 16000}
+    runs:
+      vilbert: {processes: 4, at_once: 64}
+      "*-vcr": {at_once: 8}
+      "*-retrieval": {at_once: 16}
+      vilbert*: {at_once: 64}
+      single-stream*: {at_once: 64}
+      vc-rcnn: {at_once: 2}

@@ -1,13 +1,14 @@
 """The `vlrepro` command. Each subcommand is one call of the Python API."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import vlrepro
-from vlrepro.errors import without_traceback
+from vlrepro.errors import InputError, without_traceback
 
 app = typer.Typer(
     help="Vision-language papers, from raw downloads to result tables.",
@@ -82,6 +83,53 @@ def captions(
     bleu = {f"bleu_{order}": value for order, value in enumerate(scores.pop("bleu"), 1)}
     for name, value in (bleu | scores).items():
         print(f"{name:<13}{'not computed' if value is None else format(100 * value, '7.2f')}")
+
+
+@app.command()
+def plan(
+    as_json: Annotated[bool, typer.Option("--json", help="Print every job as JSON.")] = False,
+) -> None:
+    """What would run and why, what is missing, and roughly what it would cost."""
+    found = vlrepro.forecast()
+    print(json.dumps(found, indent=1) if as_json else _forecast_text(found))
+
+
+def _forecast_text(found: dict[str, Any]) -> str:
+    """Shards and seeds that are due for one reason share a line."""
+    groups = defaultdict(list)
+    for job in found["jobs"]:
+        groups["/".join(job["job"].split("/")[:2]), job["why"]].append(job)
+    lines = [f"{'':<44}{'jobs':>5}{'hours':>10}{'GB':>9}  why"] if groups else []
+    for (name, why), jobs in groups.items():
+        hours, gigabytes = (sum(job[key] for job in jobs) for key in ("hours", "gigabytes"))
+        lines.append(f"{name:<44}{len(jobs):>5}{hours:>10,.2f}{gigabytes:>9,.1f}  {why}")
+    lines += [f"Terms of {name}: {terms}" for name, terms in found["terms"].items()]
+    lines.append(
+        f"At {found['scale']} scale, {len(found['jobs']):,} job(s) would run and "
+        f"{found['up_to_date']:,} are up to date. Roughly {found['hours']:,.1f} {found['device']} "
+        f"hours, and {found['gigabytes']:,.1f} GB with DVC's copy; docs/cluster.md says how rough."
+    )
+    return "\n".join([*lines, *(f"Missing. {note}" for note in found["missing"])])
+
+
+@app.command()
+def report() -> None:
+    """Write the tables of the runs that have finished, while others have not."""
+    vlrepro.report_so_far()
+
+
+@app.command()
+def enter(
+    uploaded: Annotated[Path, typer.Argument(help="The submission that the server scored.")],
+    scores: Annotated[list[str], typer.Argument(help="Such as accuracy=70.63.")],
+    split: Annotated[str, typer.Option(help="test-dev or test-std; for VCR, test.")],
+) -> None:
+    """Record a test server's scores, for the very file that it was given."""
+    try:
+        given = {name: float(value) for name, value in (one.split("=") for one in scores)}
+    except ValueError:
+        raise InputError(f"{' '.join(scores)}: write each score as in accuracy=70.63.") from None
+    print(f"Recorded for {vlrepro.enter_scores(uploaded, split, given)}. Run the workflow again.")
 
 
 @app.command()

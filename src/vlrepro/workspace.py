@@ -6,8 +6,10 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from vlrepro.config.base import SCALES
 from vlrepro.errors import InputError
@@ -51,6 +53,8 @@ def init(directory: Folder, scale: str = "demo", mirror: Folder | None = None) -
         if (path := MANIFEST[name].path) in listed
     }
     params = _with(params, "sources", json.dumps(gated, ensure_ascii=False))
+    if location and not all(MANIFEST[name].path in listed for name in ("lxmert-train", "x-152")):
+        params = _with(params, "published_features", "false")
     if MANIFEST["treebank"].path in listed:  # it stands in for Stanza's pretrained models
         first_parser = rf"(^{scale}:$.*?^  parser: \{{kind: )pretrained"
         params = re.sub(first_parser, r"\1trained", params, count=1, flags=re.MULTILINE | re.DOTALL)
@@ -72,6 +76,18 @@ def sync(workspace: Folder = ".") -> None:
     _inside(workspace, "sync")
 
 
+def forecast(workspace: Folder = ".") -> dict[str, Any]:
+    """What would run and why, what is missing, and roughly what it would cost."""
+    with tempfile.TemporaryDirectory() as folder:
+        _inside(workspace, "plan", "--to", answer := f"{folder}/plan.json")
+        return json.loads(Path(answer).read_bytes())
+
+
+def report_so_far(workspace: Folder = ".") -> None:
+    """Write the tables of the runs that have finished, while others have not."""
+    _inside(workspace, "report")
+
+
 def redo(*jobs: str, workspace: Folder = ".") -> None:
     """Run these jobs again from the start."""
     _inside(workspace, "redo", "--", *jobs)
@@ -88,7 +104,7 @@ def _checked_mirror(mirror: str, scale: str) -> tuple[str, dict[str, str]]:
     location = mirror.rstrip("/") if is_url(mirror) else str(Path(mirror).expanduser().resolve())
     listed = mirror_checksums(location)
     for name, entry in MANIFEST.items():
-        if entry.source and entry.path.endswith(".zip") and entry.path not in listed:
+        if entry.core and entry.path not in listed:
             raise InputError(
                 f"{location}/SHA256SUMS does not list {entry.path}. Add it, or make the workspace "
                 f"without --mirror and set `mirror` and `sources.{name}` in its params.yaml."

@@ -28,10 +28,10 @@ rule train_vc_rcnn:
         jobs.log("commonsense/model"),
     conda:
         "../envs/vlrepro.yaml"
-    threads: jobs.resources.train.threads
+    threads: jobs.allowed("commonsense/model", "threads")
     resources:
-        mem_mb=jobs.resources.train.mem_mb,
-        gpu=jobs.gpus_each,
+        mem_mb=jobs.allowed("commonsense/model", "mem_mb"),
+        gpu=jobs.allowed("commonsense/model", "gpu"),
     params:
         job="commonsense/model",
     shell:

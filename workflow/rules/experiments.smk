@@ -8,10 +8,10 @@ rule train:
         jobs.log("runs/{experiment}/{seed}"),
     conda:
         "../envs/vlrepro.yaml"
-    threads: jobs.resources.train.threads
+    threads: jobs.allowed("runs/{experiment}/{seed}", "threads")
     resources:
-        mem_mb=jobs.resources.train.mem_mb,
-        gpu=jobs.gpus_each,
+        mem_mb=jobs.allowed("runs/{experiment}/{seed}", "mem_mb"),
+        gpu=jobs.allowed("runs/{experiment}/{seed}", "gpu"),
     params:
         job="runs/{experiment}/{seed}",
     shell:
@@ -39,7 +39,7 @@ rule ensemble:
 
 
 rule predict:
-    """Run one trained model over its test split."""
+    """Run one trained model over its test split, or write its file for a test server."""
     input:
         jobs.needs("predictions/{experiment}/{seed}"),
     output:
@@ -48,10 +48,10 @@ rule predict:
         jobs.log("predictions/{experiment}/{seed}"),
     conda:
         "../envs/vlrepro.yaml"
-    threads: jobs.resources.train.threads
+    threads: jobs.allowed("predictions/{experiment}/{seed}", "threads")
     resources:
-        mem_mb=jobs.resources.train.mem_mb,
-        gpu=jobs.gpus_each,
+        mem_mb=jobs.allowed("predictions/{experiment}/{seed}", "mem_mb"),
+        gpu=jobs.allowed("predictions/{experiment}/{seed}", "gpu"),
     params:
         job="predictions/{experiment}/{seed}",
     shell:

@@ -1,5 +1,5 @@
 rule extract:
-    """Extract one shard of one set of features."""
+    """Extract one shard of one set of features, or import published ones."""
     input:
         jobs.needs("features/{features}/{shard}"),
     output:
@@ -8,10 +8,10 @@ rule extract:
         jobs.log("features/{features}/{shard}"),
     conda:
         "../envs/vlrepro.yaml"
-    threads: jobs.resources.extract.threads
+    threads: jobs.allowed("features/{features}/{shard}", "threads")
     resources:
-        mem_mb=jobs.resources.extract.mem_mb,
-        gpu=jobs.gpus_each,
+        mem_mb=jobs.allowed("features/{features}/{shard}", "mem_mb"),
+        gpu=jobs.allowed("features/{features}/{shard}", "gpu"),
     params:
         job="features/{features}/{shard}",
     shell:

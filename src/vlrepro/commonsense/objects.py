@@ -20,6 +20,15 @@ class Annotated(NamedTuple):
     boxes: Tensor  # (N, 4) corners in pixels, image by image
     classes: Tensor  # (N)
     image_of: Tensor  # (N)
+    share: float = 1.0  # of the whole batch's boxes
+
+    def only(self, cut: slice) -> "Annotated":
+        """Cut after padding, which the features near an image's edge depend on."""
+        images = torch.arange(len(self.pixels))[cut]
+        kept = torch.isin(self.image_of, images)
+        image_of = torch.searchsorted(images.contiguous(), self.image_of[kept])
+        share = int(kept.sum()) / len(kept)
+        return Annotated(self.pixels[cut], self.boxes[kept], self.classes[kept], image_of, share)
 
 
 class Objects:
@@ -57,7 +66,9 @@ class Objects:
             place[: picture.shape[0], : picture.shape[1]] = picture
         classes = np.concatenate([self.classes[self.rows[row]] for row in rows.tolist()])
         image_of = np.repeat(np.arange(len(boxes)), list(map(len, boxes)))
-        return Annotated(*map(torch.from_numpy, (pixels, np.concatenate(boxes), classes, image_of)))
+        return Annotated._make(
+            [*map(torch.from_numpy, (pixels, np.concatenate(boxes), classes, image_of)), 1.0]
+        )
 
     def _load(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         image = self.resnet.resize(decode(self.photographs.read(self.members[row])))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from vlrepro.commonsense.backbone import ResNet
@@ -13,7 +13,7 @@ from vlrepro.config.commonsense import Commonsense
 from vlrepro.config.machine import Machine
 from vlrepro.devices import claim
 from vlrepro.models.vc_rcnn import BoxFeatures, Intervention
-from vlrepro.training.resume import host_copy
+from vlrepro.training.resume import save_tensors
 from vlrepro.training.run import fit
 from vlrepro.training.task import Task
 
@@ -29,12 +29,15 @@ class CommonsenseTask(Task[Annotated]):
     def begin(self, epoch: int) -> None:
         self.train.epoch = epoch
 
+    def part(self, rows: Tensor, cut: slice, step: int) -> Annotated:
+        return self.train.batch(rows).only(cut)
+
     def loss(self, model: nn.Module, batch: Annotated) -> Tensor:
         pixels = self.train.resnet.standardise(batch.pixels.permute(0, 3, 1, 2) / 255)
         # RoIAlign routes each box to a level of the pyramid, so this task does wait for the device.
         boxes = batch.boxes.split(batch.image_of.bincount().tolist())
         x = model.get_submodule("features")(pixels, list(boxes))
-        return model.get_submodule("intervention")(x, batch.classes, batch.image_of)
+        return model.get_submodule("intervention")(x, batch.classes, batch.image_of, batch.share)
 
 
 def train(
@@ -55,5 +58,4 @@ def train(
     ).to(device)
     task = CommonsenseTask(Objects(resnet, **data))
     fit(out, network, task, config.training, config.seed, "vc-rcnn", machine, {})
-    tensors = {name: host_copy(value) for name, value in network.state_dict().items()}
-    save_file(tensors, out / "vc-rcnn.safetensors", {"format": str(FORMAT)})
+    save_tensors(out / "vc-rcnn.safetensors", network.state_dict(), {"format": str(FORMAT)})

@@ -14,6 +14,8 @@ DATASET_SPLITS = {
     "refcoco": ("train", "val", "testA", "testB"),
     "flickr30k": ("train", "val", "test"),
     "vcr": SPLITS,
+    "vqa-test": ("test",),
+    "vcr-test": ("test",),
 }
 
 

@@ -10,10 +10,11 @@ from vlrepro.config.models import AcgConfig, Captioner, ModelConfig, VilbertConf
 from vlrepro.config.training import Training
 from vlrepro.config.vilbert import Transfer
 
-TaskName = Literal["vqa", "vqa-cp", "captioning", "pretraining"]
+TaskName = Literal["vqa", "vqa-cp", "vqa-test", "captioning", "pretraining"]
+TrainOn = list[Literal["train", "val", "genome"]]
 TransferTask = Literal["vcr", "grounding", "retrieval", "zero-shot-retrieval"]
 SCORED_SPLIT = dict.fromkeys(("vqa", "pretraining", "vcr", "grounding"), "val") | dict.fromkeys(
-    ("vqa-cp", "captioning", "retrieval", "zero-shot-retrieval"), "test"
+    ("vqa-cp", "vqa-test", "captioning", "retrieval", "zero-shot-retrieval"), "test"
 )
 CURVE_METRIC = {"captioning": "cider", "pretraining": "alignment_accuracy", "vcr": "q_ar"}
 SCST = "-scst"  # after an experiment's name, this names its second stage
@@ -24,6 +25,8 @@ class Experiment(Section):
     model: ModelConfig
     features: Name | None = None
     training: Training
+    train_on: TrainOn = ["train"]
+    start_from: Name | None = None
     scheduled_sampling: ScheduledSampling | None = None
     self_critical: SelfCritical | None = None
     transfer: Transfer | None = None
@@ -31,7 +34,7 @@ class Experiment(Section):
     @model_validator(mode="after")
     def parts_suit_the_task(self) -> Self:
         captions = isinstance(self.model, Captioner)
-        tasks = ["captioning"] if captions else ["vqa", "vqa-cp"]
+        tasks = ["captioning"] if captions else ["vqa", "vqa-cp", "vqa-test"]
         if isinstance(self.model, VilbertConfig):
             tasks = ["pretraining"]
         elif self.transfer or self.training.rate_factors:
@@ -40,6 +43,25 @@ class Experiment(Section):
             raise ValueError(f"the model {self.model.name} needs `task` to be {' or '.join(tasks)}")
         if not captions and (self.scheduled_sampling or self.self_critical):
             raise ValueError("only captioning has `scheduled_sampling` and `self_critical`")
+        return self
+
+    @model_validator(mode="after")
+    def splits_suit_the_task(self) -> Self:
+        if self.train_on not in (
+            ["train"],
+            ["train", "val"],
+            ["train", "genome"],
+            ["train", "val", "genome"],
+        ):
+            raise ValueError(
+                "`train_on` must be train, and then any of val and genome, in that order"
+            )
+        if "val" in self.train_on and self.task == "vqa":
+            raise ValueError("it would be scored on val, which it trains on; set `task: vqa-test`")
+        if self.train_on != ["train"] and self.task not in ("vqa", "vqa-test"):
+            raise ValueError("only the tasks vqa and vqa-test have more to train on than train")
+        if self.start_from and not self.task.startswith("vqa"):
+            raise ValueError("only the VQA tasks have `start_from`")
         return self
 
     @model_validator(mode="after")
@@ -88,6 +110,8 @@ class Variant(Section):
     scales: list[ScaleName] = list(SCALES)  # at which it runs
     task: TaskName | None = None
     features: Name | None = None
+    train_on: TrainOn | None = None
+    start_from: Name | None = None
     model: dict[str, Any] = {}
     training: dict[str, Any] = {}
     scheduled_sampling: dict[str, Any] | None = {}  # None takes it away

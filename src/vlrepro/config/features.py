@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from vlrepro.config.base import Count, Section, Seed
+from vlrepro.config.base import Count, Name, Section, Seed
 
 Pixels = Annotated[int, Field(ge=32, le=4096)]
 
@@ -44,8 +44,26 @@ class SeededGrid(Extraction):
     cells: Count = 4
 
 
-Grid = BackboneGrid | SeededGrid
+class Import(Extraction):
+    """A paper's own features. Only VC R-CNN's work on them is cut into shards."""
+
+    instead: Name | None = Field(default=None, exclude=True)  # without published_features
+
+
+class BottomUp(Import):
+    extractor: Literal["bottom-up"]
+    release: Literal["lxmert", "original"] = "lxmert"
+
+
+class X152(Import):
+    extractor: Literal["x-152"]
+    cells: Literal[8] = 8
+
+
+Published = BottomUp | X152
+Grid = BackboneGrid | SeededGrid | X152
 Pretrained = DetectedRegions | BackboneGrid
 Features = Annotated[
-    DetectedRegions | BackboneGrid | SeededRegions | SeededGrid, Field(discriminator="extractor")
+    DetectedRegions | BackboneGrid | SeededRegions | SeededGrid | BottomUp | X152,
+    Field(discriminator="extractor"),
 ]

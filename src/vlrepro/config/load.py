@@ -58,6 +58,8 @@ def _variant_problems(params: Params) -> list[Problem]:
             return [_problem(details, "variants", name) for details in error.errors()]
         except ValueError as error:
             return [(["variants", name], str(error))]
+    if not params.published_features:
+        scale.extracting_all()  # its errors are reported as those of the file are
     return []
 
 

@@ -9,11 +9,11 @@ from vlrepro.config.captions import Captions
 from vlrepro.config.commonsense import Commonsense
 from vlrepro.config.data import Data, Source, Text
 from vlrepro.config.experiments import Ensemble, Experiment, Variant
-from vlrepro.config.features import Features, Grid
+from vlrepro.config.features import Features, Grid, Import
 from vlrepro.config.machine import Resources
 from vlrepro.config.models import Blind, CaGenConfig, VilbertConfig, VlCmfNetConfig
 from vlrepro.config.parser import Parser, PretrainedParser
-from vlrepro.config.vilbert import Imported, VilbertData
+from vlrepro.config.vilbert import Imported, Transfer, VilbertData
 
 RESPLIT = "resplit"
 
@@ -36,9 +36,22 @@ class Scale(Section):
         for name, experiment in self.experiments.items():
             if problem := self._mismatch(experiment):
                 raise ValueError(f"experiment {name} {problem}")
+            if first := experiment.start_from:
+                above = list(self.experiments)[: list(self.experiments).index(name)]
+                same = ("model", "features")
+                if first not in above or any(
+                    getattr(self.experiments[first], k) != getattr(experiment, k) for k in same
+                ):
+                    raise ValueError(
+                        f"experiment {name} needs `start_from` to name an experiment above it, "
+                        "with the same model and features"
+                    )
             for later in (name + ending for ending in experiment.later_runs):
                 if later in self.experiments | self.ensembles:
                     raise ValueError(f"{later} names the second stage of {name}; rename the other")
+        for name, one in self.features.items():
+            if isinstance(one, Import) and one.instead not in (None, *self.features):
+                raise ValueError(f"features {name} needs `instead` to name other features")
         for name, ensemble in self.ensembles.items():
             if problem := self._discord(name, ensemble):
                 raise ValueError(f"ensemble {name} {problem}")
@@ -55,6 +68,12 @@ class Scale(Section):
             return f"routes over a grid, so it cannot use the region features `{name}`"
         if isinstance(model, VilbertConfig) and isinstance(self.features[name], Grid):
             return f"reads regions, so it cannot use the grid features `{name}`"
+        pretrains = (
+            experiment.task == "pretraining"
+            and (experiment.transfer or Transfer()).start == "pretraining"
+        )
+        if pretrains and isinstance(self.features[name], Import):
+            return f"guesses regions' classes, which the published features `{name}` do not have"
         if isinstance(start := experiment.transfer and experiment.transfer.start, Imported):
             detector = getattr(self.features[name], "model", self.features[name].extractor)
             if start.trained_on != detector:
@@ -74,9 +93,20 @@ class Scale(Section):
             if not isinstance(model, CaGenConfig) or model.graph != graph:
                 return f"needs `{graph}` to name a ca-gen experiment with that graph, not {member}"
         one, other = (self.experiments[member] for member in ensemble.members.values())
-        if (one.task, one.features) != (other.task, other.features):
-            return "needs members with the same task and features"
+        if (one.task, one.features, one.train_on) != (other.task, other.features, other.train_on):
+            return "needs members with the same task and features, and the same `train_on`"
         return None
+
+    def extracting_all(self) -> "Scale":
+        """With each set of published features replaced by the one that it names `instead`."""
+        swaps = {
+            name: one.instead for name, one in self.features.items() if isinstance(one, Import)
+        }
+        experiments = {
+            name: one.model_copy(update={"features": swaps.get(one.features or "") or one.features})
+            for name, one in self.experiments.items()
+        }
+        return Scale.model_validate(dict(self) | {"experiments": experiments})
 
     def with_variant(self, name: str, variant: Variant) -> "Scale":
         """With what the variant adds. Whatever repeats an earlier entry is not run again."""
@@ -112,6 +142,8 @@ class Params(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     mirror: Annotated[str, Field(min_length=1)] | None = None
     sources: dict[Name, Source] = {}
+    published_features: bool = True
+    feature_cache: Annotated[str, Field(min_length=1)] | None = None
     variants: dict[Name, Variant] = {}
     demo: Scale
     sample: Scale
@@ -150,4 +182,4 @@ class Params(Section):
         scale = self.section
         for name, variant in self.active_variants().items():
             scale = scale.with_variant(name, variant)
-        return scale
+        return scale if self.published_features else scale.extracting_all()

@@ -4,12 +4,27 @@ from vlrepro.config.base import Section
 from vlrepro.config.captions import Captions, ScheduledSampling, SelfCritical
 from vlrepro.config.commonsense import Commonsense
 from vlrepro.config.data import Data, Text
-from vlrepro.config.experiments import CURVE_METRIC, SCORED_SPLIT, Ensemble, TaskName, TransferTask
+from vlrepro.config.experiments import (
+    CURVE_METRIC,
+    SCORED_SPLIT,
+    Ensemble,
+    TaskName,
+    TrainOn,
+    TransferTask,
+)
 from vlrepro.config.features import Features
 from vlrepro.config.models import Blind, ModelConfig, VilbertConfig
 from vlrepro.config.parser import Parser
 from vlrepro.config.training import Training
 from vlrepro.config.vilbert import Start
+
+
+class Stage(Section):
+    """An earlier part of a recipe."""
+
+    experiment: str
+    train_on: TrainOn
+    training: Training
 
 
 class Run(Section):
@@ -27,6 +42,8 @@ class Run(Section):
     commonsense: Commonsense | None = None
     model: ModelConfig  # of an ensemble, its first member's
     training: Training
+    train_on: TrainOn = ["train"]
+    earlier: list[Stage] = []
     scheduled_sampling: ScheduledSampling | None = None
     self_critical: SelfCritical | None = None  # of a second stage; `training` is then the first's
     ensemble: Ensemble | None = None

@@ -44,6 +44,10 @@ class FineTuning(Section):
     training: Training
 
 
+class Vcr(FineTuning):
+    submission: bool = False  # whether to answer test too, for the leaderboard
+
+
 class Retrieval(FineTuning):
     neighbours: Count = 100  # among which the hard negative is drawn
 
@@ -55,7 +59,8 @@ class ZeroShot(Section):
 class Transfer(Section):
     start: Start = "pretraining"
     vqa: FineTuning | None = None
-    vcr: FineTuning | None = None
+    vqa_test: FineTuning | None = None  # on train and val, for the test server
+    vcr: Vcr | None = None
     grounding: FineTuning | None = None
     retrieval: Retrieval | None = None
     zero_shot: ZeroShot | None = None

@@ -16,6 +16,7 @@ from vlrepro.datasets.records import Record, check_unique
 from vlrepro.datasets.splits import write_splits
 from vlrepro.errors import InputError
 from vlrepro.files import MAX_JSON_BYTES, decode_text, parse_json
+from vlrepro.metrics.vcr import LABELS
 
 FOLDER = "vcr1images"
 # People are told apart by names that give no sex away, and that are one word piece each.
@@ -34,8 +35,11 @@ class Question(Record):
     objects: list[str]
     question: Tagged
     answer_choices: Four
-    answer_label: Label
     rationale_choices: Four
+
+
+class Labelled(Question):
+    answer_label: Label
     rationale_label: Label
 
 
@@ -55,12 +59,14 @@ def spelt(text: Tagged, objects: Sequence[str]) -> str:
     return " ".join(one if isinstance(one, str) else " and ".join(map(name, one)) for one in text)
 
 
-def read_questions(text: str, name: str) -> Iterator[dict[str, Any]]:
+def read_questions(
+    text: str, name: str, kind: type[Question] = Labelled
+) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
         place = f"{name}, line {number}"
-        asked = parse_json(line, Question, place, CURE)
+        asked = parse_json(line, kind, place, CURE)
         try:
             yield {
                 "annot_id": asked.annot_id,
@@ -70,9 +76,8 @@ def read_questions(text: str, name: str) -> Iterator[dict[str, Any]]:
                 "metadata": f"{FOLDER}/{asked.metadata_fn}",
                 "question": spelt(asked.question, asked.objects),
                 "answers": [spelt(one, asked.objects) for one in asked.answer_choices],
-                "answer_label": asked.answer_label,
                 "rationales": [spelt(one, asked.objects) for one in asked.rationale_choices],
-                "rationale_label": asked.rationale_label,
+                **{label: getattr(asked, label) for label in LABELS if kind is Labelled},
             }
         except IndexError:
             raise InputError(f"{place}: a tag names no entry of `objects`. {CURE}") from None
@@ -88,17 +93,24 @@ def read_boxes(photographs: Archive, member: str) -> list[float]:
 
 
 def tabulate(
-    out: Path, archive: Path, photographs: Path, images: ImageCounts | None, seed: int
+    out: Path,
+    archive: Path,
+    photographs: Path,
+    images: ImageCounts | None,
+    seed: int,
+    splits: Sequence[str] = SPLITS,
 ) -> None:
+    """`splits` are train and val, or else test, which has no labels."""
     packed, rows = Archive(archive), list[dict[str, Any]]()
-    for split in SPLITS:
+    for split in splits:
         name = packed.name_of(f"{split}.jsonl")
         text = decode_text(packed.read(f"{split}.jsonl", MAX_JSON_BYTES), name)
-        if not (asked := [row | {"split": split} for row in read_questions(text, name)]):
+        kind = Question if split == "test" else Labelled
+        if not (asked := [row | {"split": split} for row in read_questions(text, name, kind)]):
             raise InputError(f"{name} holds no question. {CURE}")
         check_unique((row["annot_id"] for row in asked), "question", name)
         rows += asked
-    kept = write_splits(out, pd.DataFrame(rows), SPLITS, images, seed, archive)
+    kept = write_splits(out, pd.DataFrame(rows), splits, images, seed, archive)
     listed, pictures = kept.drop_duplicates("image_id"), Archive(photographs)
     listed["boxes"] = [read_boxes(pictures, member) for member in listed.metadata]
     listed[["image_id", "member", "boxes"]].to_parquet(out / "images.parquet", index=False)

@@ -43,14 +43,16 @@ class FeatureBank:
 
     def gather(self, images: Tensor) -> Images:
         """`images` holds the store's numbers. Padding repeats an image's first row, masked."""
-        rows, mask = self._rows(images)
+        rows, mask = self.rows(images)
         features, boxes = self._take("features", rows), self._take("boxes", rows)
+        if self.store.identity.get("zeros_are_padding"):
+            mask = mask & features.any(-1)
         return Images(features, boxes, mask, self.sizes[images])
 
     def classes(self, images: Tensor) -> Tensor:
-        return self._take("classes", self._rows(images)[0])  # (B, R, C)
+        return self._take("classes", self.rows(images)[0])  # (B, R, C)
 
-    def _rows(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def rows(self, images: Tensor) -> tuple[Tensor, Tensor]:
         mask = self.places < self.counts[images, None]  # (B, R)
         return self.first_rows[images, None] + self.places * mask, mask
 

@@ -62,15 +62,18 @@ class Intervention(nn.Module):
         self.of_x = _linear(width, classes, std=0.01)
         self.of_e = _linear(confounder_width, classes, std=0.01, bias=False)
 
-    def forward(self, x: Tensor, classes: Tensor, image_of: Tensor) -> Tensor:
-        """The loss: the self predictor's mean, plus each image's context loss over n²."""
+    def forward(self, x: Tensor, classes: Tensor, image_of: Tensor, share: float = 1.0) -> Tensor:
+        """The loss: the self predictor's mean, plus each image's context loss over n².
+
+        `share` is that of the batch's boxes which these are.
+        """
         a = (self.w_y(x) @ self.w_z(self.dictionary).T / x.shape[-1] ** 0.5).softmax(-1)  # (N, A)
         e = (a * self.prior) @ self.dictionary  # (N, F), not renormalised
         context = self.of_x(x)[:, None] + self.of_e(e)  # (N, N, A): from box i, the class of box j
         losses = F.cross_entropy(context.mT.float(), classes.expand(len(x), -1), reduction="none")
         together = image_of[:, None] == image_of  # (N, N)
         pairs = together & ~torch.eye(len(x), dtype=torch.bool, device=x.device)
-        own = F.cross_entropy(self.own_class(x).float(), classes)
+        own = share * F.cross_entropy(self.own_class(x).float(), classes)
         return own + (losses * pairs / together.sum(1, keepdim=True) ** 2).sum()
 
 

@@ -1,12 +1,12 @@
 """The job that parses one shard of the distinct questions."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 from stanza import Document
 
-from vlrepro.config.data import SPLITS
 from vlrepro.config.machine import Machine
 from vlrepro.devices import claim
 from vlrepro.errors import InputError
@@ -17,7 +17,7 @@ from vlrepro.text.trees import SHARD, parsed_text
 
 def parse_questions(
     out: Path,
-    questions: Path,
+    tables: Sequence[Path],
     parser: Path,
     shard: int,
     shards: int,
@@ -25,10 +25,7 @@ def parse_questions(
     machine: Machine,
 ) -> None:
     """Write each question's words, their heads counted from 1, and their labels."""
-    table = pd.concat(
-        pd.read_parquet(questions / f"{split}.parquet", columns=["question_id", "question"])
-        for split in SPLITS
-    )
+    table = pd.concat(pd.read_parquet(one, columns=["question_id", "question"]) for one in tables)
     ids = dict(zip(map(parsed_text, table.question), table.question_id, strict=True))
     texts = sorted(ids)[shard::shards]
     if "" in texts:

@@ -27,11 +27,11 @@ SOURCES = Path("src/vlrepro")
 SCALE = "${scale}"
 # In order, with the parameters that each reads. The report, last, depends on everything.
 CHOICE = [  # what is asked for, and what of that has its data
-    *("ablations", "variants", "sources"),
+    *("ablations", "variants", "sources", "published_features"),
     *(f"{SCALE}.{key}" for key in ("experiments", "vqa_cp", "vilbert")),
 ]
 STAGES = {
-    "raw": ["mirror", "sources", "ablations", "variants", SCALE],
+    "raw": ["mirror", "sources", "published_features", "ablations", "variants", SCALE],
     "tables": [f"{SCALE}.data", f"{SCALE}.captions", *CHOICE],
     "images": ["mirror", *CHOICE],
     "parses": [f"{SCALE}.parser", *CHOICE],

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,15 @@ from filelock import FileLock, Timeout
 from vlrepro import stamps
 from vlrepro.config.machine import Machine
 from vlrepro.errors import InputError, some
-from vlrepro.files import link_or_copy, write_json
-from vlrepro.pipeline.gpus import take_gpu
+from vlrepro.files import write_json
+from vlrepro.pipeline import cache
+from vlrepro.pipeline.cache import link_result
+from vlrepro.pipeline.gpus import taking_gpus
 from vlrepro.pipeline.ledger import WORK, Ledger
 from vlrepro.plan.job import Job
 from vlrepro.stamps import Recipe, Stamp, read_stamp
 
+REDO = "redo"  # among a job's attempts, this file says that no cached result will do
 ATTEMPTS_KEPT = 2  # beside the current result, so that going back a step costs nothing
 
 
@@ -40,11 +43,18 @@ def execute(ledger: Ledger, job: Job, machine: Machine) -> None:
         attempt = ledger.attempt(job, recipe)
         if stamp := ledger.finished(attempt, recipe):
             print(f"{job.id}: restoring the earlier result of these settings")
+        elif not (ledger.attempts(job) / REDO).exists() and (
+            found := cache.look_up(ledger, job, recipe)
+        ):
+            print(f"{job.id}: taking {found[0]} from the feature cache")
+            link_result(found[0], attempt, stamp := found[1])
         else:
             stamp = _work(ledger, job, recipe, machine)
         set_aside(ledger, job)
-        _link_result(attempt, ledger.folder(job.id), stamp)
+        link_result(attempt, ledger.folder(job.id), stamp)
         shutil.rmtree(attempt)
+        (ledger.attempts(job) / REDO).unlink(missing_ok=True)
+        cache.publish(ledger, job, stamp)
         others = sorted(ledger.attempts(job).iterdir(), key=lambda path: path.stat().st_mtime_ns)
         for oldest in others[:-ATTEMPTS_KEPT]:
             shutil.rmtree(oldest)
@@ -71,17 +81,15 @@ def set_aside(ledger: Ledger, job: Job, to: Path | None = None) -> None:
     if not (stamp := read_stamp(folder)):
         return
     if ledger.intact(folder, stamp):
-        _link_result(folder, to or ledger.attempt(job, stamp.recipe), stamp)
+        link_result(folder, to or ledger.attempt(job, stamp.recipe), stamp)
     else:  # damaged, or edited by hand: keep it, where it will not be taken for a result
-        _link_result(folder, ledger.attempts(job) / f"altered-{time.time_ns()}", stamp)
+        link_result(folder, ledger.attempts(job) / f"altered-{time.time_ns()}", stamp)
     for name in [stamps.FILE, *stamp.outputs]:
         (folder / name).unlink(missing_ok=True)
 
 
-def _link_result(source: Path, target: Path, stamp: Stamp) -> None:
-    for name in [*stamp.outputs, stamps.FILE]:
-        if (source / name).exists():
-            link_or_copy(source / name, target / name)
+def function_of(job: Job) -> Any:
+    return getattr(importlib.import_module(job.module), job.function.partition(":")[2])
 
 
 def _work(ledger: Ledger, job: Job, recipe: Recipe, machine: Machine) -> Stamp:
@@ -89,17 +97,14 @@ def _work(ledger: Ledger, job: Job, recipe: Recipe, machine: Machine) -> Stamp:
     if read_stamp(attempt):  # once finished, since damaged
         shutil.rmtree(attempt)
     attempt.mkdir(parents=True, exist_ok=True)
-    arguments: dict[str, Any] = {
-        name: list(map(ledger.path, given)) if isinstance(given, list) else ledger.path(given)
-        for name, given in job.inputs.items()
-    }
-    with ExitStack() as held:
-        if machine.gpu:
-            held.callback(take_gpu(WORK / "gpus").release)
-        function = getattr(importlib.import_module(job.module), job.function.partition(":")[2])
+    with taking_gpus(machine.processes if machine.gpu else 0):
+        function, arguments = function_of(job), ledger.arguments(job)
         if "machine" in inspect.signature(function).parameters:
             arguments["machine"] = machine
-        function(attempt, **arguments, **job.settings, **job.context)
+        if machine.processes == 1:
+            function(attempt, **arguments)
+        else:
+            importlib.import_module("vlrepro.pipeline.workers").launch(function, attempt, arguments)
     stamp = Stamp(recipe=recipe, outputs=ledger.hashes.within(attempt), commit=commit)
     write_json(attempt / stamps.FILE, stamp)
     print(f"{job.id}: done in {time.monotonic() - started:.1f} s; {_usage(machine)}")

@@ -2,13 +2,22 @@
 
 import itertools
 import os
+import random
 import shutil
-import socket
 import subprocess
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
+
+from vlrepro.errors import InputError
+
+LOCKS = Path("/tmp/vlrepro-gpus")  # of the machine, and so of every workspace on it
+SEATS = (
+    "VLREPRO_JOBS_PER_GPU"  # set from Snakemake's --resources, which is how a user shares a card
+)
 
 
 def visible_gpus() -> list[str]:
@@ -23,14 +32,40 @@ def visible_gpus() -> list[str]:
     return [str(number) for number, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
 
 
-def take_gpu(locks: Path) -> BaseFileLock:
-    """Show this process only the least busy GPU, which it holds for as long as the lock."""
-    gpus = visible_gpus()
-    for sharers, gpu in ((n, gpu) for n in itertools.count() for gpu in gpus or [""]):
-        lock = FileLock(locks / f"{socket.gethostname()}-{gpu.replace('/', '-')}-{sharers}")
-        with suppress(Timeout):
-            lock.acquire(blocking=False)
-            if gpus:
-                os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-            return lock
-    raise AssertionError("the count has no end")
+def gpus_to_use(device: str) -> int:
+    return 0 if device == "cpu" else max(len(visible_gpus()), int(device == "cuda"))
+
+
+@contextmanager
+def taking_gpus(count: int) -> Iterator[None]:
+    """Show this process only GPUs that no other job on the machine has, waiting until there are."""
+    gpus, said = visible_gpus(), False
+    if not count or not gpus:
+        yield
+        return
+    if count > len(gpus):
+        raise InputError(f"the job was given {count} GPUs, but sees {len(gpus)}. Ask for fewer.")
+    with suppress(FileExistsError):
+        LOCKS.mkdir()
+        LOCKS.chmod(0o777)  # other users' jobs count too
+    while True:
+        with ExitStack() as held:
+            if len(taken := _take(gpus, count, held)) == count:
+                os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(taken)
+                yield
+                return
+        if not said:
+            print(f"waiting for {count} free GPU(s)", flush=(said := True))
+        time.sleep(random.uniform(0.5, 1.5))  # so that two that each got half do not meet again
+
+
+def _take(gpus: list[str], count: int, held: ExitStack) -> list[str]:
+    # Each of Slurm's allocations numbers its own cards from 0.
+    allocation, taken = os.environ.get("SLURM_JOB_ID", ""), list[str]()
+    for seat, gpu in itertools.product(range(int(os.environ.get(SEATS, "1"))), gpus):
+        if len(taken) < count and gpu not in taken:
+            with suppress(Timeout):
+                name = f"{allocation}-{gpu.strip().replace('/', '-')}-{seat}"
+                held.enter_context(FileLock(LOCKS / name, timeout=0, mode=0o666))
+                taken.append(gpu)
+    return taken

@@ -6,6 +6,7 @@ Paths are relative to the workspace, which is the working directory of every job
 import hashlib
 import json
 from pathlib import Path
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
@@ -29,6 +30,10 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def key_of(recipe: Recipe) -> str:
+    return digest([recipe.function, recipe.settings, recipe.code, recipe.inputs])[:20]
+
+
 class Ledger:
     """Remembers its answers: make a new one after anything has run."""
 
@@ -44,13 +49,19 @@ class Ledger:
     def path(self, given: Input) -> Path:
         return self.folder(given.job) / given.file if isinstance(given, Output) else given
 
+    def arguments(self, job: Job) -> dict[str, Any]:
+        paths = {
+            name: list(map(self.path, given)) if isinstance(given, list) else self.path(given)
+            for name, given in job.inputs.items()
+        }
+        return paths | job.settings | job.context
+
     def attempts(self, job: Job) -> Path:
         return WORK / self.scale / "attempts" / job.id
 
     def attempt(self, job: Job, recipe: Recipe) -> Path:
         """Where this recipe is worked on. Another recipe never finds its state."""
-        key = digest([recipe.function, recipe.settings, recipe.code, recipe.inputs])
-        return self.attempts(job) / key[:20]
+        return self.attempts(job) / key_of(recipe)
 
     def current(self, id_: str) -> Stamp | None:
         """The job's stamp, if its folder holds just what running it now would make."""

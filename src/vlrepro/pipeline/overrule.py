@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from vlrepro import stamps
 from vlrepro.errors import InputError
-from vlrepro.files import write_json
-from vlrepro.pipeline.execute import exclusive, set_aside
+from vlrepro.files import write_json, write_text
+from vlrepro.pipeline.execute import REDO, exclusive, set_aside
 from vlrepro.pipeline.ledger import Ledger
 from vlrepro.plan.dag import Plan
 from vlrepro.plan.job import Job
@@ -22,6 +22,7 @@ def forget(plan: Plan, jobs: Sequence[Job]) -> None:
     for job, recipe in zip(jobs, recipes, strict=True):
         with exclusive(ledger, job):
             set_aside(ledger, job, to=ledger.attempts(job) / f"redone-{time.time_ns()}")
+            write_text(ledger.attempts(job) / REDO, "")
             if recipe and ledger.attempt(job, recipe).exists():
                 shutil.rmtree(ledger.attempt(job, recipe))
 

@@ -6,6 +6,7 @@ delete them before running their job again.
 """
 
 import atexit
+import math
 import os
 import re
 import subprocess
@@ -20,7 +21,7 @@ import psutil
 from vlrepro.errors import InputError, without_traceback
 from vlrepro.metrics.java import require_java
 from vlrepro.pipeline import code, dvc
-from vlrepro.pipeline.gpus import visible_gpus
+from vlrepro.pipeline.gpus import SEATS, gpus_to_use
 from vlrepro.pipeline.ledger import WORK, Ledger
 
 MARKER_TIME = 10**9  # the same for all, so that none looks newer than another
@@ -49,11 +50,12 @@ class Jobs:
             if workflow.is_main_process:
                 self._place_markers()
                 atexit.register(self._finish_idle)
-        self.resources, device = self.plan.scale.resources, self.plan.params.device
-        self.gpus = 0 if device == "cpu" else max(len(visible_gpus()), int(device == "cuda"))
+        self.resources, self.gpus = self.plan.scale.resources, gpus_to_use(self.plan.params.device)
         self.gpus_each = min(self.gpus, 1)
         if workflow.is_main_process:
             self._declare_limits()
+            for note in self.plan.waiting.values():
+                print(note, file=sys.stderr)
 
     def marker(self, id_: str) -> str:
         return marker_of(id_, self.scale)
@@ -69,6 +71,23 @@ class Jobs:
 
         return markers
 
+    def allowed(self, id_: str, what: str) -> Callable[[Any], int]:
+        """The job's `threads`, `mem_mb` or `gpu`, for all its processes together."""
+
+        def amount(wildcards: Any) -> int:
+            job = self.plan.jobs[id_.format(**wildcards)]
+            processes = self.resources.spread(job.id).processes
+            if self.gpus and not self.workflow.remote_exec and not self._on_a_cluster():
+                processes = min(processes, self.gpus)
+            if what == "gpu":
+                return 0 if job.kind == "prepare" else processes * self.gpus_each
+            return processes * int(getattr(getattr(self.resources, job.kind), what))
+
+        return amount
+
+    def _on_a_cluster(self) -> bool:
+        return bool(self.workflow.non_local_exec)
+
     def stage(self, name: str) -> list[str]:
         return [self.marker(job.id) for job in self.plan.jobs.values() if job.stage == name]
 
@@ -82,10 +101,13 @@ class Jobs:
         with without_traceback():
             self._refuse_forcing()
             self._check_java()
+            if self._on_a_cluster() and self.plan.params.device == "auto":
+                raise InputError(
+                    "this machine cannot tell whether the cluster's nodes have GPUs. "
+                    "Set `device` in params.yaml to cuda or cpu."
+                )
         logs = (Path(self.log(id_)) for id_ in self.plan.jobs)
         atexit.register(_repeat_errors, {log: log.exists() and log.stat().st_size for log in logs})
-        for note in self.plan.waiting.values():
-            print(note, file=sys.stderr)
         names = [r.name for r in self.plan.runs if not self.ledger.current(f"scores/{r.name}")]
         if names:
             command = [sys.executable, "-m", "vlrepro.pipeline", "follow", *names]
@@ -135,11 +157,19 @@ class Jobs:
 
     def _declare_limits(self) -> None:
         """What this machine has, unless --resources says otherwise."""
-        largest = max(allowance.mem_mb for _, allowance in self.resources)  # may then run alone
+        largest = max(
+            getattr(self.resources, kind).mem_mb for kind in ("prepare", "extract", "train")
+        )
+        largest *= max(
+            [1, *(one.processes for one in self.resources.runs.values())]
+        )  # may run alone
         memory = max(psutil.virtual_memory().total // 10**6, largest)
         for name, limit in {"gpu": self.gpus, "mem_mb": memory}.items():
             if name not in self.workflow.global_resources:
                 self.workflow.register_resource(name, limit)
+            elif name == "gpu" and limit:
+                asked = int(self.workflow.global_resources[name].value)
+                os.environ[SEATS] = str(max(1, math.ceil(asked / limit)))
 
     def _place_markers(self) -> None:
         for stage in dvc.STAGES:  # DVC wants the folder even of a stage with no jobs

@@ -22,7 +22,7 @@ def prepare(data: Preparation, _name: str, experiment: Experiment) -> dict[str, 
     data.add("raw/scorer", "tasks.caption_score:check_scorer", settings=scoring)
     data.caption_words()
     if experiment.reads_commonsense and data.scale.commonsense:
-        data.coco()
+        data.images(DATASET)
         _backbone(data, data.scale.commonsense)
     shards = data.features(experiment.features, DATASET)
     return {"captions": data.captions(), "shards": shards}
@@ -46,6 +46,7 @@ def train(data: Preparation, run: Run, experiment: Experiment, inputs: dict[str,
             "seed": run.seed,
         },
         context={"label": run.name},
+        learns_from=[data.captions() / "train.parquet"],
         also_uses=uses,
     )
     if experiment.self_critical:
@@ -76,6 +77,7 @@ def train(data: Preparation, run: Run, experiment: Experiment, inputs: dict[str,
                 "captions": data.captions() / "test.parquet",
             },
             settings={"scoring": data.scale.captions.scoring},
+            scored_on=[data.captions() / "test.parquet"],
         )
     return runs
 
@@ -106,6 +108,7 @@ def _commonsense(data: Preparation, config: Commonsense, features: str) -> list[
         "commonsense.training:train",
         inputs=objects | {"confounders": confounders / "confounders.safetensors"},
         settings={"config": config},
+        learns_from=[objects["captions"]],
     )
     regions, count = data.features(features, DATASET), data.scale.features[features].shards
     shards = (

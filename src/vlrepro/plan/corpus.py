@@ -21,7 +21,7 @@ def corpus(data: Preparation, features: str) -> dict[str, Any]:
         captions, parts = data.captions() / "train.parquet", [data.images("karpathy")]
         shards = data.features(features, "karpathy")
         # Whether or not the task is on, so that switching it on never calls for a new pre-training.
-        same_ids = [table for dataset in ON_COCO for table in data.tables(dataset)[1:]]
+        same_ids = [table for dataset in ON_COCO for table in data.scored_tables(dataset)]
     else:
         captions, gathered = _gathered(data)
         parts = [
@@ -38,7 +38,7 @@ def corpus(data: Preparation, features: str) -> dict[str, Any]:
         (table, data.images(dataset))
         for dataset in DATASET_SPLITS
         if dataset in data.datasets
-        for table in data.tables(dataset)[1:]
+        for table in data.scored_tables(dataset)
     ]
     crawls = [part["images"] / "yield.json" for part in parts if is_crawled(data.params)]
     selected = data.add(

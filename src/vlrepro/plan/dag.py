@@ -3,12 +3,18 @@
 from vlrepro.config.params import Params
 from vlrepro.config.runs import Run
 from vlrepro.errors import InputError
-from vlrepro.plan import captioning, vilbert, vqa
+from vlrepro.plan import captioning, leakage, vilbert, vqa
 from vlrepro.plan.job import Job, Output
-from vlrepro.plan.preparation import ON_COCO, Preparation
+from vlrepro.plan.preparation import LEAKAGE, ON_COCO, Preparation
 from vlrepro.plan.waiting import sort_out
 
-TASKS = {"vqa": vqa, "vqa-cp": vqa, "captioning": captioning, "pretraining": vilbert}
+TASKS = {
+    "vqa": vqa,
+    "vqa-cp": vqa,
+    "vqa-test": vqa,
+    "captioning": captioning,
+    "pretraining": vilbert,
+}
 
 
 class Plan:
@@ -21,10 +27,10 @@ class Plan:
             raise InputError("\n".join(self.waiting.values()))
 
         used = (TASKS[one.task].datasets(self.scale, one) for one in ready.values())
-        data = Preparation(params, set().union(*used))
+        data = Preparation(params, self.scale, set().union(*used))
         self.jobs = data.jobs
         inputs = {name: TASKS[one.task].prepare(data, name, one) for name, one in ready.items()}
-        pictures = [data.images(dataset) for dataset in ON_COCO if dataset in data.datasets]
+        self.pictures = [data.images(dataset) for dataset in ON_COCO if dataset in data.datasets]
         data.close()
 
         self.runs: list[Run] = []
@@ -37,20 +43,28 @@ class Plan:
                 run = data.run(name, seed, ready[ensemble.implicit])
                 self.runs.append(vqa.combine(data, run, ensemble, inputs[ensemble.implicit]))
 
-        captioned = [run for run in self.runs if run.task == "captioning"]
-        data.add(
+        leakage.add_check(data)
+        self.jobs["report"] = self.report(self.runs)
+
+    def report(self, runs: list[Run]) -> Job:
+        captioned = [run for run in runs if run.task == "captioning"]
+        references = {"references": Output("tables/karpathy", "test.parquet")} if captioned else {}
+        return Job(
             "report",
-            "report.build:write_report",
+            "vlrepro.report.build:write_report",
             inputs={
-                "trained": [Output(run.job) for run in self.runs],
-                "scored": [Output(f"scores/{run.name}") for run in self.runs],
+                "trained": [Output(run.job) for run in runs],
+                "scored": [Output(f"scores/{run.name}") for run in runs],
                 "captioned": [captioning.predictions_of(run) for run in captioned],
-                **({"references": data.captions() / "test.parquet"} if captioned else {}),
-                "images": [one["images"] for one in pictures],
-                "archives": list(dict.fromkeys(a for one in pictures for a in one["archives"])),
+                **references,
+                "images": [one["images"] for one in self.pictures],
+                "archives": list(
+                    dict.fromkeys(a for one in self.pictures for a in one["archives"])
+                ),
             },
-            settings={"runs": self.runs, "waiting": self.waiting},
+            settings={"runs": runs, "waiting": self.waiting, "seeds": len(self.params.seeds)},
             also_uses=("report/templates/index.html",),
+            after=(LEAKAGE,),
         )
 
     def matching(self, name: str) -> list[Job]:

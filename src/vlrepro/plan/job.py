@@ -1,6 +1,6 @@
 """A job: one call of one function, which fills one folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -28,6 +28,8 @@ class Job:
     context: dict[str, Any] = field(default_factory=dict)  # cannot alter the result
     also_uses: tuple[str, ...] = ()  # modules and templates that no import statement names
     after: tuple[str, ...] = ()  # jobs to wait for, though their output is not read
+    learns_from: Sequence[Output] = ()  # tables, for the leakage check
+    scored_on: Sequence[Output] = ()
     kind: Literal["prepare", "extract", "train"] = "prepare"
 
     @property

@@ -4,14 +4,14 @@ Each method adds the jobs behind its result, so only what some experiment asks f
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from vlrepro.config.data import DATASET_SPLITS, SPLITS, Source, Text
 from vlrepro.config.experiments import Experiment, TaskName
-from vlrepro.config.features import DetectedRegions, Pretrained
-from vlrepro.config.params import RESPLIT, Params
+from vlrepro.config.features import BottomUp, DetectedRegions, Pretrained, Published
+from vlrepro.config.params import RESPLIT, Params, Scale
 from vlrepro.config.parser import PretrainedParser
 from vlrepro.config.runs import Run
 from vlrepro.errors import InputError
@@ -19,17 +19,31 @@ from vlrepro.plan.job import Input, Job, Output
 from vlrepro.sources.manifest import MANIFEST
 
 ON_COCO = ("vqa", "karpathy", "refcoco")
+# The other datasets' sources: that of their annotations, and that of their images.
+SOURCES = {
+    "flickr30k": ("karpathy", "flickr30k-images"),
+    "vcr": ("vcr", "vcr-images"),
+    "vcr-test": ("vcr", "vcr-images"),
+    "vqa-test": ("vqa-test-questions", "coco-test"),
+}
+# The sources of published features: for COCO's train and val, and for its test.
+IMPORTS = {
+    "lxmert": (["lxmert-train", "lxmert-val"], ["lxmert-test"]),
+    "original": (["bottom-up"], ["bottom-up-test"]),
+    "x-152": (["x-152"], []),  # one archive has both
+}
+LEAKAGE = "text/leakage"
 DOWNLOADS = {"downloads": Path("downloads")}
 
 
 class Preparation:
-    def __init__(self, params: Params, datasets: Collection[str]) -> None:
+    def __init__(self, params: Params, scale: Scale, datasets: Collection[str]) -> None:
         if unknown := params.sources.keys() - MANIFEST.keys():
             raise InputError(
                 f"params.yaml: sources.{min(unknown)} is not a source. "
                 f"Use one of {', '.join(MANIFEST)}."
             )
-        self.params, self.scale, self.datasets = params, params.section, datasets
+        self.params, self.scale, self.datasets = params, scale, datasets
         self.jobs: dict[str, Job] = {}  # each after those that it reads
 
     def add(self, id_: str, function: str, **parts: Any) -> Output:
@@ -39,7 +53,7 @@ class Preparation:
     def close(self) -> None:
         """Training waits for every job so far, so bad data shows before any is paid for."""
         implied = {id_ for job in self.jobs.values() for id_ in job.upstream}
-        self.prepared = tuple(id_ for id_ in self.jobs if id_ not in implied)
+        self.prepared = (*(id_ for id_ in self.jobs if id_ not in implied), LEAKAGE)
 
     def add_training(self, id_: str, function: str, **parts: Any) -> Output:
         return self.add(id_, function, after=self.prepared, kind="train", **parts)
@@ -55,6 +69,7 @@ class Preparation:
             features=self.scale.features.get(experiment.features or ""),
             model=experiment.model,
             training=experiment.training,
+            train_on=experiment.train_on,
         )
 
     def data_source(self) -> str:
@@ -99,7 +114,7 @@ class Preparation:
                 f"raw/archives/{name}",
                 "sources.download:from_source",
                 settings={"name": name, "path": path, "source": self.source(name)},
-                context=DOWNLOADS,
+                context=DOWNLOADS | {"entry": MANIFEST[name]},
             )
         return job / Path(path).name
 
@@ -156,19 +171,30 @@ class Preparation:
             return self.questions()
         if dataset == "karpathy":
             return self.captions()
-        inputs = {"archive": self.archive("karpathy" if dataset == "flickr30k" else dataset)}
-        if dataset not in ON_COCO:
-            inputs["photographs"] = self.archive(f"{dataset}-images")
-        return self.add(
-            f"tables/{dataset}",
-            f"datasets.{dataset}:tabulate",
-            inputs=inputs,
-            settings={"images": self.scale.vilbert.images, "seed": self.scale.data.seed},
-        )
+        listing, photographs = SOURCES.get(dataset, (dataset, None))
+        if dataset == "vqa-test":
+            given = {
+                "questions": self.archive(listing),
+                "image_info": self.archive("coco-test-info"),
+            }
+            return self.add("tables/vqa-test", "datasets.vqa_test:tabulate", inputs=given)
+        inputs = {"archive": self.archive(listing)}
+        if photographs:
+            inputs["photographs"] = self.archive(photographs)
+        settings: dict[str, Any] = {
+            "images": self.scale.vilbert.images,
+            "seed": self.scale.data.seed,
+        }
+        if dataset == "vcr-test":  # a submission has every question
+            settings |= {"images": None, "splits": DATASET_SPLITS[dataset]}
+        reader = f"datasets.{dataset.removesuffix('-test')}:tabulate"
+        return self.add(f"tables/{dataset}", reader, inputs=inputs, settings=settings)
 
     def tables(self, dataset: str) -> list[Output]:
-        """Train's comes first."""
         return [self.tabulated(dataset) / f"{split}.parquet" for split in DATASET_SPLITS[dataset]]
+
+    def scored_tables(self, dataset: str) -> list[Output]:
+        return [table for table in self.tables(dataset) if table.file != "train.parquet"]
 
     def sharing(self, dataset: str) -> list[str]:
         """The datasets whose features this one reads: it extracts only what the others lack."""
@@ -183,7 +209,7 @@ class Preparation:
         tables = {"tables": self.tables(dataset), "listed": listing / "images.parquet"}
         has_archives = params.mirror or params.sources.keys() & {"coco-train", "coco-val"}
         if dataset not in ON_COCO:
-            archives = [self.archive(f"{dataset}-images")]
+            archives = [self.archive(SOURCES[dataset][1])]
         elif params.scale == "sample" and not has_archives:
             fetched = self.add(
                 f"images/fetch/{dataset}",
@@ -220,34 +246,46 @@ class Preparation:
             kind="train",
         )
 
-    def parses(self) -> list[Input]:
-        """Of VQA's questions, which are VQA-CP's too."""
-        config, inputs = self.scale.parser, {"questions": self.questions(), "parser": self.parser()}
+    def parses(self, tables: Sequence[Output]) -> list[Input]:
+        """Of these tables' questions. VQA's train and val go together, and serve VQA-CP too."""
+        config, sets = self.scale.parser, dict[str, list[Output]]()
+        for table in tables:
+            name = table.job.removeprefix("tables/")
+            sets |= {"": self.tables("vqa")} if name in ("vqa", "vqa-cp") else {f"{name}-": [table]}
         return [
             self.add(
-                f"parses/shards/{shard}",
+                f"parses/shards/{prefix}{shard}",
                 "parsing.questions:parse_questions",
-                inputs=inputs,
+                inputs={"tables": list(its), "parser": self.parser()},
                 settings={"shard": shard, "shards": config.shards},
                 context={"batch_size": config.batch_size},
                 kind="extract",
             )
+            for prefix, its in sets.items()
             for shard in range(config.shards)
         ]
 
     def text_settings(self, task: str) -> Text:
         """VQA-CP has only train and test, and its test may not even lend its answers."""
         text = self.scale.text
-        return text if task == "vqa" else text.model_copy(update={"answers_from": "train"})
+        return text.model_copy(update={"answers_from": "train"}) if task == "vqa-cp" else text
 
-    def text(self, task: TaskName, parsed: bool) -> Output:
+    def text(
+        self,
+        task: TaskName,
+        train_on: Sequence[str] = ("train",),
+        tables: Sequence[Output] = (),
+        parses: Sequence[Input] = (),
+    ) -> Output:
+        """`tables` are those of `train_on`."""
         return self.add(
-            f"text/{task}-parsed" if parsed else f"text/{task}",
+            "text/" + "-".join([task, *train_on[1:], *(["parsed"] if parses else [])]),
             "text.prepare:prepare",
             inputs={
                 "questions": self.questions(task),
                 "glove": self.archive("glove"),
-                "parses": self.parses() if parsed else [],
+                "parses": list(parses),
+                "more": list(tables[1:]),
             },
             settings={"text": self.text_settings(task)},
         )
@@ -263,12 +301,35 @@ class Preparation:
     def features(self, name: str | None, dataset: str) -> list[Input]:
         if name is None:
             return []
-        shards = self.scale.features[name].shards
+        if isinstance(config := self.scale.features[name], Published):
+            return [self.imported(name, config, dataset)]
+        shards = config.shards
         return [
             self.extract(name, f"{part}-{shard}", self.images(part, "new"), shard, shards)
             for part in self.sharing(dataset)
             for shard in range(shards)
         ]
+
+    def imported(self, name: str, config: Published, dataset: str) -> Input:
+        if dataset not in (*ON_COCO, "vqa-test"):
+            raise InputError(
+                f"params.yaml: the features {name} are published for COCO alone, and not for "
+                f"{dataset}. Give that experiment features that are extracted."
+            )
+        trainval, test = IMPORTS[config.release if isinstance(config, BottomUp) else "x-152"]
+        part, sources = ("test", test) if dataset == "vqa-test" and test else ("trainval", trainval)
+        imported = self.add(
+            f"features/{name}/{part}",
+            "features.importers:import_features",
+            inputs={"archives": list(map(self.archive, sources))},
+            settings={"config": config},
+        )
+        self.add(
+            f"features/{name}/covers-{dataset}",
+            "features.importers:check_coverage",
+            inputs={"imported": imported, "tables": self.tables(dataset)},
+        )
+        return imported / "shard.h5"
 
     def extract(
         self, name: str, label: str, images: dict[str, Any], shard: int, shards: int

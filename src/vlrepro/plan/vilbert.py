@@ -7,21 +7,24 @@ from vlrepro.config.experiments import Experiment
 from vlrepro.config.models import VilbertConfig
 from vlrepro.config.params import Params, Scale
 from vlrepro.config.runs import Run
-from vlrepro.config.vilbert import FineTuning, Imported, Retrieval, Transfer, ZeroShot
+from vlrepro.config.vilbert import FineTuning, Imported, Retrieval, Transfer, Vcr, ZeroShot
 from vlrepro.models import module_of
 from vlrepro.plan import vqa
 from vlrepro.plan.corpus import corpus, is_crawled
-from vlrepro.plan.job import Input
+from vlrepro.plan.job import Input, Output
 from vlrepro.plan.preparation import Preparation
 from vlrepro.sources.manifest import GATED
+from vlrepro.tasks.submission import VCR
 
 TRAINERS = {
     "vqa": "tasks.vilbert_vqa:train",
+    "vqa-test": "tasks.vilbert_vqa:train",
     "vcr": "tasks.vcr:train",
     "grounding": "tasks.grounding:train",
     "retrieval": "tasks.retrieval:train",
     "zero-shot": "tasks.retrieval:zero_shot",
 }
+VQA_SPLITS = {"vqa": ["train"], "vqa-test": ["train", "val"]}
 
 
 def dataset_of(scale: Scale, stage: str) -> str:
@@ -36,7 +39,7 @@ def without_waiting(
     transfer, waiting = _transfer(experiment), dict[str, list[str]]()
     pretrains = transfer.start == "pretraining"
     if pretrains and is_crawled(params) and not params.section.vilbert.crawl.consent:
-        return None, {"crawl": [name]}
+        return None, {"crawl": [name, *(name + ending for ending in experiment.later_runs)]}
     for stage in transfer.stages if params.scale != "demo" else ():
         dataset = dataset_of(params.section, stage)
         if not params.sources.keys() >= set(GATED.get(dataset, ())):
@@ -49,9 +52,10 @@ def without_waiting(
 def datasets(scale: Scale, experiment: Experiment) -> set[str]:
     transfer = _transfer(experiment)
     on_coco = transfer.start == "pretraining" and scale.vilbert.corpus == "coco"
-    return {dataset_of(scale, stage) for stage in transfer.stages} | (
-        {"karpathy"} if on_coco else set()
-    )
+    submits = transfer.vcr and transfer.vcr.submission
+    further = {"karpathy": on_coco, "vqa": transfer.vqa_test, "vcr-test": submits}
+    own = {dataset_of(scale, stage) for stage in transfer.stages}
+    return own | {dataset for dataset, wanted in further.items() if wanted}
 
 
 def prepare(data: Preparation, name: str, experiment: Experiment) -> dict[str, Any]:
@@ -68,11 +72,15 @@ def prepare(data: Preparation, name: str, experiment: Experiment) -> dict[str, A
     )
     inputs: dict[str, Any] = {}
     for stage in transfer.stages:
-        dataset = dataset_of(data.scale, stage)
-        shards = data.features(features, dataset)
-        inputs[stage] = {"bert": bert, "tables": data.tabulated(dataset), "shards": shards}
-    if transfer.vqa:
-        inputs["vqa"]["answers"] = data.text("vqa", parsed=False) / "answers.json"
+        if stage in VQA_SPLITS:
+            own = vqa.splits(data, stage, VQA_SPLITS[stage], features)
+            own["answers"] = data.text("vqa") / "answers.json"
+        else:
+            dataset = dataset_of(data.scale, stage)
+            own = {"tables": data.tabulated(dataset), "shards": data.features(features, dataset)}
+        inputs[stage] = {"bert": bert, **own}
+    if transfer.vcr and transfer.vcr.submission:
+        data.features(features, "vcr-test")
     if isinstance(transfer.start, Imported):
         inputs["imported"] = data.add(
             f"runs/{name}/imported",
@@ -102,16 +110,22 @@ def train(data: Preparation, run: Run, experiment: Experiment, inputs: dict[str,
             inputs=inputs["pretraining"],
             settings={"model": run.model, "training": run.training, "seed": run.seed},
             context={"label": run.name},
+            learns_from=[inputs["pretraining"]["corpus"] / "train.parquet"],
         )
-        _score(data, run, "pretraining", measured=start / "held-out.json")
+        _score(data, run, "pretraining", [], measured=start / "held-out.json")
     for stage, config in transfer.stages.items():
         given = inputs[stage] | ({"start": start} if start else {})
-        runs.append(_stage(data, run, stage, config, given))
+        runs.append(_stage(data, run, stage, config, given, str(experiment.features)))
     return runs
 
 
 def _stage(
-    data: Preparation, first: Run, stage: str, config: FineTuning | ZeroShot, inputs: dict[str, Any]
+    data: Preparation,
+    first: Run,
+    stage: str,
+    config: FineTuning | ZeroShot,
+    inputs: dict[str, Any],
+    features: str,
 ) -> Run:
     model = first.model.model_copy(update={"max_words": config.max_words})
     own = {
@@ -127,6 +141,11 @@ def _stage(
     if isinstance(config, Retrieval):
         settings["neighbours"] = config.neighbours
         run = run.model_copy(update={"neighbours": config.neighbours})
+    if stage in VQA_SPLITS:
+        settings["task"], learned = stage, inputs["train"]
+        run = run.model_copy(update={"train_on": VQA_SPLITS[stage]})
+    else:
+        learned = [inputs["tables"] / "train.parquet"] if isinstance(config, FineTuning) else []
     trained = data.add_training(
         run.job,
         TRAINERS[stage],
@@ -134,24 +153,37 @@ def _stage(
         settings=settings,
         context=context,
         also_uses=(module_of(model),),
+        learns_from=learned,
     )
-    predictions, tables = trained / "predictions.json", inputs["tables"]
-    match stage:
-        case "vqa":
-            return vqa.score(data, run, tables)
-        case "vcr":
-            _score(data, run, stage, predictions=predictions, tables=tables)
-        case "grounding":
-            _score(
-                data, run, stage, predictions=predictions, tables=tables, shards=inputs["shards"]
-            )
-        case _:
-            _score(data, run, "retrieval", predictions=predictions)
+    if stage in VQA_SPLITS:
+        return vqa.score(data, run, inputs["scored"])
+    given: dict[str, Any] = {"predictions": trained / "predictions.json"}
+    scored = data.scored_tables(str(run.dataset))
+    if stage in ("vcr", "grounding"):
+        given["tables"] = inputs["tables"]
+    if stage == "grounding":
+        given["shards"] = inputs["shards"]
+    if isinstance(config, Vcr) and config.submission:
+        (test,) = data.tables("vcr-test")
+        exported = data.add(
+            f"predictions/{run.name}",
+            "tasks.vcr_submission:export",
+            inputs={
+                "run": trained,
+                "questions": test,
+                "shards": data.features(features, "vcr-test"),
+            },
+            context={"batch_size": config.training.batch_size},
+            kind="train",
+        )
+        given, scored = given | {"submission": exported / VCR} | vqa.entries(), [*scored, test]
+    _score(data, run, "retrieval" if stage == "zero-shot" else stage, scored, **given)
     return run
 
 
-def _score(data: Preparation, run: Run, task: str, **inputs: Any) -> None:
-    data.add(f"scores/{run.name}", f"tasks.transfer_score:score_{task}", inputs=inputs)
+def _score(data: Preparation, run: Run, task: str, scored_on: list[Output], **inputs: Any) -> None:
+    function = f"tasks.transfer_score:score_{task}"
+    data.add(f"scores/{run.name}", function, inputs=inputs, scored_on=scored_on)
 
 
 def _transfer(experiment: Experiment) -> Transfer:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from vlrepro.config.experiments import Experiment
+from vlrepro.config.features import BottomUp
 from vlrepro.config.params import Params, Scale
 from vlrepro.plan import vilbert
 
@@ -21,6 +22,12 @@ NOTES = {
         "Waiting for Flickr30k, whose images you must request: {runs}. Name a zip archive of them "
         "as sources.flickr30k-images in params.yaml."
     ),
+    "bottom-up": (
+        "Waiting for the original bottom-up features, whose addresses are dead: {runs}. Name "
+        "trainval_36.zip as sources.bottom-up in params.yaml, and for the test server "
+        "test2015_36.zip as sources.bottom-up-test. Or use `release: lxmert`, or set "
+        "`published_features: false`."
+    ),
     "vcr": (
         "Waiting for VCR, whose terms you must accept: {runs}. Name vcr1annots.zip as sources.vcr, "
         "and vcr1images.zip as sources.vcr-images, in params.yaml."
@@ -28,13 +35,25 @@ NOTES = {
 }
 
 
+def _lacking(params: Params, scale: Scale, experiment: Experiment) -> str | None:
+    if experiment.task == "vqa-cp" and not scale.vqa_cp:
+        return "vqa-cp"
+    features = scale.features.get(experiment.features or "")
+    if isinstance(features, BottomUp) and features.release == "original":
+        tests = experiment.task == "vqa-test" or "-vqa-test" in experiment.later_runs
+        if not params.sources.keys() >= {"bottom-up", *(["bottom-up-test"] if tests else [])}:
+            return "bottom-up"
+    return None
+
+
 def sort_out(params: Params, scale: Scale) -> tuple[dict[str, Experiment], dict[str, str]]:
     """What can run, and a note on each thing that is waited for."""
-    ready, waiting = {}, defaultdict(list)
+    ready, waiting = {}, defaultdict[str, list[str]](list)
     for name, experiment in scale.experiments.items():
         left: Experiment | None = experiment
-        if experiment.task == "vqa-cp" and not scale.vqa_cp:
-            waiting["vqa-cp"].append(name)
+        inherited = (what for what, runs in waiting.items() if experiment.start_from in runs)
+        if what := _lacking(params, scale, experiment) or next(inherited, None):
+            waiting[what].append(name)
             continue
         if experiment.task == "pretraining":
             left, its = vilbert.without_waiting(params, name, experiment)

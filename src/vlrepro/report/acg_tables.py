@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from vlrepro.config.features import DetectedRegions
 from vlrepro.config.models import AcgConfig
 from vlrepro.report import published
 from vlrepro.report.notes import (
@@ -59,8 +58,6 @@ def experiments(results: Sequence[Result]) -> Table:
         "Bad endings is the percentage of captions that end on a function word, such as a or with.",
         *dict.fromkeys(note for result in results for note in provenance(result)),
     ]
-    if any(isinstance(result.run.features, DetectedRegions) for result in results):
-        notes.append("A detector trained on COCO 2017 has seen the boxes of most of these images.")
     return Table(
         "captioning-test", "Captions of Karpathy's test images", header, rows, " ".join(notes)
     )

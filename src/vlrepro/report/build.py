@@ -8,10 +8,11 @@ import jinja2
 from matplotlib.figure import Figure
 
 from vlrepro.config.runs import Run
-from vlrepro.files import write_json, write_text
+from vlrepro.files import read_json, write_json, write_text
 from vlrepro.report import (
     acg_tables,
     ca_gen_tables,
+    server_tables,
     table,
     transfer_tables,
     vilbert_tables,
@@ -23,7 +24,7 @@ from vlrepro.report.attention import attention_figure
 from vlrepro.report.examples import captions_figure
 from vlrepro.report.figures import Curve, curves_figure, depth_figure
 from vlrepro.report.published import published_value
-from vlrepro.report.results import ALL_METRICS, Measured, Result, by_experiment
+from vlrepro.report.results import ALL_METRICS, SERVER_METRICS, Measured, Result, by_experiment
 from vlrepro.report.table import Setting, Table
 from vlrepro.report.tracking import Tracker
 from vlrepro.training.record import read_record
@@ -37,6 +38,7 @@ def write_report(
     trained: Sequence[Path],
     scored: Sequence[Path],
     waiting: Mapping[str, str],
+    seeds: int,
     images: Sequence[Path],
     archives: Sequence[Path],
     captioned: Sequence[Path],
@@ -46,8 +48,12 @@ def write_report(
     tracker, measured = Tracker(setting.scale), []
     for run, folder, scores in zip(runs, trained, scored, strict=True):
         run_id = tracker.log(run, folder, scores)
-        measured.append(Measured(run, run_id, *tracker.fetch(run_id)))
-    results = by_experiment(measured)
+        metrics, tags = tracker.fetch(run_id)
+        # MLflow cannot forget a server's score that the user has taken back.
+        withdrawn = SERVER_METRICS.keys() - read_json(scores / "metrics.json", dict[str, float])
+        metrics = {name: value for name, value in metrics.items() if name not in withdrawn}
+        measured.append(Measured(run, run_id, metrics, tags))
+    results = by_experiment(measured, seeds)
     curves = {
         run.name: read_record(folder).curve for run, folder in zip(runs, trained, strict=True)
     }
@@ -56,11 +62,14 @@ def write_report(
     _write_for_dvc(out, results, curves)
     tables = [
         *vqa_tables.all_tables(results),
+        *server_tables.all_tables(results),
         *vl_cmfnet_tables.all_tables(results),
         *ca_gen_tables.all_tables(results, waiting.get("vqa-cp", "")),
         *acg_tables.all_tables(results),
         *transfer_tables.all_tables(results),
-        *vilbert_tables.all_tables(results, [v for k, v in waiting.items() if k != "vqa-cp"]),
+        *vilbert_tables.all_tables(
+            results, [v for k, v in waiting.items() if k in ("crawl", "vcr", "flickr30k")]
+        ),
         _runs_table(measured),
     ]
     for one in tables:
@@ -86,7 +95,10 @@ def _rows(results: Sequence[Result]) -> Iterator[list[object]]:
         for run, run_id, metrics, _ in result.seeds:
             for name in filter(metrics.__contains__, ALL_METRICS):
                 split, _, metric = name.rpartition("/")
-                what, where = [run.task, split or run.split, metric, run.seed], [run.scale, run_id]
+                what, where = (
+                    [run.task.removesuffix("-test"), split or run.split, metric, run.seed],
+                    [run.scale, run_id],
+                )
                 numbers = [metrics[name], published_value(result, name)]
                 yield [run.paper, run.experiment, *what, *numbers, *where]
                 chance = metrics.get(f"chance/{name}")
@@ -100,7 +112,7 @@ def _runs_table(measured: Sequence[Measured]) -> Table:
         [
             run.name,
             f"{int(tags['parameters']) / 1e6:.2f}",
-            f"{tags['device']}, {tags['threads']} thread(s), {tags['precision']}",
+            "{processes} × {device}, {threads} thread(s), {precision}".format_map(tags),
             f"{1000 * metrics['seconds_per_step']:.1f}" if "seconds_per_step" in metrics else "",
             run_id,
         ]

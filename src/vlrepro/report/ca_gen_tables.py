@@ -6,6 +6,7 @@ from vlrepro.config.models import CaGenConfig
 from vlrepro.report import published
 from vlrepro.report.notes import HOW_TO_RUN, NOT_RUN, caveat, figure
 from vlrepro.report.results import Result, find_variant
+from vlrepro.report.server_tables import server_cell
 from vlrepro.report.table import Table
 
 Row = list[Result | None]  # the implicit model, the spatial one, and their ensemble
@@ -60,9 +61,18 @@ def ablation(results: Sequence[Result], base: Result) -> Table:
 def comparison(results: Sequence[Result], base: Result) -> Table:
     *_, both = row(results)
     rows = [
-        [model, *map(figure, figures), _cell(both) if model == "CA-GEN" else ""]
+        [model, *map(figure, figures), ""]
         for model, figures in published.CA_GEN_TEST_SERVER.items()
     ]
+    kinds = (f"test-dev/accuracy{kind}" for kind in ("_yes_no", "_number", "_other", ""))
+    tested = row(results, "vqa-test")[-1]
+    rows.append(
+        [
+            "CA-GEN, measured",
+            *(server_cell(tested, k) for k in (*kinds, "test-std/accuracy")),
+            _cell(both),
+        ]
+    )
     header = [
         "Model",
         "Yes/no",
@@ -73,8 +83,8 @@ def comparison(results: Sequence[Result], base: Result) -> Table:
         f"Val at {base.run.scale} scale",
     ]
     note = (
-        "All but the last column are published scores of VQA's test server, by type on test-dev. "
-        f"They cannot be compared with val. {caveat(base)}"
+        "All but the last column are scores of VQA's test server, by type on test-dev. "
+        f"They cannot be compared with val. All rows but the last are published. {caveat(base)}"
     )
     return Table("ca-gen-comparison", "CA-GEN beside other models", header, rows, note)
 

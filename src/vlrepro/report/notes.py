@@ -1,12 +1,15 @@
 """The wording that every paper's tables share."""
 
 from vlrepro.config.features import (
+    X152,
     BackboneGrid,
+    BottomUp,
     DetectedRegions,
     Features,
     SeededGrid,
     SeededRegions,
 )
+from vlrepro.config.runs import Run
 from vlrepro.config.vilbert import COCO, CONCEPTUAL, Imported
 from vlrepro.report import published
 from vlrepro.report.results import Result
@@ -31,6 +34,13 @@ def provenance(result: Result) -> list[str]:
         notes.append("This is a changed-priors re-split of these questions, not VQA-CP v2 itself.")
     if run.paper in published.RECONSTRUCTED:
         notes.append(published.RECONSTRUCTED[run.paper])
+    if seen := _seen_by_detector(run):
+        notes.append(seen)
+    if run.earlier:
+        stages = [(stage.train_on, stage.training) for stage in run.earlier]
+        stages.append((run.train_on, run.training))
+        steps = (f"{one.epochs} epoch(s) on {' + '.join(splits)}" for splits, one in stages)
+        notes.append(f"{run.experiment} is {', then '.join(steps)}.")
     if run.commonsense:
         backbone = run.commonsense.backbone.model or "a random backbone"
         frozen = ", frozen" if run.commonsense.model.frozen else ""
@@ -57,6 +67,26 @@ def provenance(result: Result) -> list[str]:
     return notes
 
 
+def _seen_by_detector(run: Run) -> str | None:
+    """The leakage check cannot reach what others trained their extractor on."""
+    if run.task in ("vqa-test", "vcr") or run.dataset == "flickr30k" or run.is_blind:
+        return None
+    match run.features:
+        case DetectedRegions():
+            return (
+                f"If trained on COCO 2017, as DETR is, {run.features.model} has seen the "
+                "annotated boxes of most of COCO's scored images."
+            )
+        case BottomUp():
+            return (
+                "The bottom-up detector was trained on Visual Genome, which has COCO images of "
+                "train and val, though none of Karpathy's val and test."
+            )
+        case X152():
+            return "X-152 was trained on Visual Genome, which has COCO images of train and val."
+    return None
+
+
 def caveat(result: Result) -> str:
     publication = published.publication_of(result)
     differing = published.differences(result, publication) if publication else ["model"]
@@ -74,6 +104,10 @@ def describe(features: Features | None) -> str:
             return "bright patches, random filters"
         case SeededGrid():
             return f"{features.cells}×{features.cells} grid, random filters"
+        case BottomUp():
+            return f"bottom-up regions ({features.release})"
+        case X152():
+            return "8×8 grid, X-152"
     return "none"
 
 

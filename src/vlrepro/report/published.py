@@ -27,6 +27,8 @@ EXAMPLES = {
     "retrieval": (145_000, 5_000),
     "zero-shot-retrieval": (0, 5_000),
 }
+TEST_QUESTIONS = 447_793
+TEST_TRAIN_ON = {paper: ["train", "val", "genome"] for paper in ("mcan", "vl-cmfnet")}
 RECONSTRUCTED = {
     "vl-cmfnet": "VL-CMFNet is rebuilt from its paper's text.",
     "ca-gen": "CA-GEN is a reconstruction: its paper's formulas are lost.",
@@ -148,9 +150,9 @@ ACG = Publication(
 
 # ViLBERT's row for six layers, as Table 3 of the UNITER paper repeats it. That has no VCR val.
 VILBERT_DEPTH = 6
-VILBERT_TEST_DEV = 70.55
 VILBERT = {
-    "vcr": {},
+    "vqa-test": {"test-dev/accuracy": 70.55, "test-std/accuracy": 70.92},
+    "vcr": {"test/q_a": 73.3, "test/qa_r": 74.6, "test/q_ar": 54.8},
     "grounding": {"accuracy": 72.34, "testA/accuracy": 78.52, "testB/accuracy": 62.61},
     "retrieval": {"r@1": 58.20, "r@5": 84.90, "r@10": 91.52},
     "zero-shot-retrieval": {"r@1": 31.86, "r@5": 61.12, "r@10": 72.80},
@@ -167,7 +169,26 @@ VILBERT_PRETRAINING = Training(
     epochs=10, batch_size=512, rate=1e-4, ramp_down=True, rate_factors={"bert": 0.1}, **BERT_ADAM
 )
 # Tokens, batch size and rate.
-VILBERT_TASKS = {"vcr": (80, 64, 2e-5), "grounding": (20, 256, 4e-5), "retrieval": (30, 64, 2e-5)}
+VILBERT_TASKS = {
+    "vqa-test": (16, 256, 4e-5),
+    "vcr": (80, 64, 2e-5),
+    "grounding": (20, 256, 4e-5),
+    "retrieval": (30, 64, 2e-5),
+}
+
+
+def _on_the_server(run: Run, on_val: Publication) -> Publication:
+    """The same recipe's test scores."""
+    figures: tuple[float | None, ...] = ()
+    if (
+        run.paper == "ca-gen"
+        and run.ensemble
+        and on_val.scores["accuracy"] == CA_GEN["vqa", 2, "gcn"][2]
+    ):
+        figures = CA_GEN_TEST_SERVER["CA-GEN"][-2:]
+    figures = {name.lower(): row for name, row in TEST_SERVER.items()}.get(run.paper, figures)
+    names = ("test-dev/accuracy", "test-std/accuracy")
+    return on_val._replace(scores={k: v for k, v in zip(names, figures, strict=False) if v})
 
 
 def _vilbert(run: Run, model: VilbertConfig) -> Publication | None:
@@ -179,7 +200,14 @@ def _vilbert(run: Run, model: VilbertConfig) -> Publication | None:
     if run.task in VILBERT_TASKS:
         tokens, batch_size, rate = VILBERT_TASKS[run.task]
         decay = [*4 * [0.1], *4 * [0.01]]
-        training = Training(epochs=20, batch_size=batch_size, rate=rate, decay=decay, **BERT_ADAM)
+        training = Training(
+            epochs=20,
+            batch_size=batch_size,
+            rate=rate,
+            decay=decay,
+            rate_factors={"answer": 2.5} if run.task == "vqa-test" else {},
+            **BERT_ADAM,
+        )
     further = (("pretraining", VILBERT_PRETRAINING),)
     theirs = VilbertConfig(max_words=tokens)
     return Publication(theirs, training, "bottom-up", False, VILBERT[run.task], further)
@@ -198,14 +226,17 @@ def _ca_gen(task: str, model: CaGenConfig, column: str) -> Publication | None:
 def publication_of(result: Result) -> Publication | None:
     """None for the blind baseline, and for a model on a kind of features that its paper lacks."""
     run = result.run
+    task = run.task.removesuffix("-test")
     if isinstance(run.model, CaGenConfig):
-        found = _ca_gen(run.task, run.model, "both" if run.ensemble else run.model.graph)
+        found = _ca_gen(task, run.model, "both" if run.ensemble else run.model.graph)
     elif isinstance(run.model, AcgConfig):
         found = ACG if run.model.fusion == "gate" and run.self_critical else None
     elif isinstance(run.model, VilbertConfig):
         found = _vilbert(run, run.model)
     else:
-        found = PUBLICATIONS.get(run.paper) if run.task == "vqa" else None
+        found = PUBLICATIONS.get(run.paper) if task == "vqa" else None
+    if found and run.task == "vqa-test" and not run.family:
+        found = _on_the_server(run, found)
     return found if found and found.on_grid == isinstance(result.run.features, Grid) else None
 
 
@@ -216,12 +247,18 @@ def published_value(result: Result, metric: str) -> float | None:
 
 def differences(result: Result, published: Publication) -> list[str]:
     run = result.run
+    if run.task == "vqa-test":
+        whole = result.examples[1] == TEST_QUESTIONS and not run.data.images
+        data = whole and run.train_on == TEST_TRAIN_ON.get(run.paper, ["train", "val"])
+    else:
+        data = result.examples == EXAMPLES[run.task] and not run.resplit
     same = {
-        "data": result.examples == EXAMPLES[run.task] and not run.resplit,
+        "data": data,
         "corpus": not run.family or (run.corpus, run.scale) == (CONCEPTUAL, "paper"),
         "features": run.features and run.features.extractor == published.extractor,
         "model": run.model == published.model,
         "schedule": run.training == published.training
+        and not run.earlier
         and all(getattr(run, k) == v for k, v in published.further),
         "scoring": not run.captions
         or (run.captions.beam, run.captions.scoring.tokenizer) == (3, "ptb"),

@@ -31,9 +31,17 @@ TRANSFER_METRICS = {
     "retrieval": RECALLS,
     "zero-shot-retrieval": RECALLS,
 }
+SERVER_METRICS = {
+    **{
+        f"{split}/{name}": split.capitalize() if name == "accuracy" else heading
+        for split in ("test-dev", "test-std")
+        for name, heading in METRICS.items()
+    },
+    **{f"test/{name}": f"Test {heading}" for name, heading in TRANSFER_METRICS["vcr"].items()},
+}
 ALL_METRICS = {
     name: heading
-    for metrics in (VQA_METRICS, CAPTION_METRICS, *TRANSFER_METRICS.values())
+    for metrics in (VQA_METRICS, CAPTION_METRICS, *TRANSFER_METRICS.values(), SERVER_METRICS)
     for name, heading in metrics.items()
 }
 
@@ -52,6 +60,7 @@ class Result:
     """One experiment, over its seeds."""
 
     seeds: list[Measured]
+    planned: int = 0  # seeds
 
     @property
     def run(self) -> Run:
@@ -76,10 +85,14 @@ class Result:
         mean, spread = self.mean(metric), self.spread(metric)
         if mean is None:  # not computed, as when val has no question of this type
             return ""
-        return f"{mean:.2f}" if spread is None else f"{mean:.2f} ± {spread:.2f}"
+        text, have = (
+            f"{mean:.2f}" if spread is None else f"{mean:.2f} ± {spread:.2f}",
+            len(self.values(metric)),
+        )
+        return f"{text} ({have} of {self.planned} seeds)" if have < self.planned else text
 
 
-def by_experiment(measured: Sequence[Measured]) -> list[Result]:
+def by_experiment(measured: Sequence[Measured], planned: int = 0) -> list[Result]:
     """A run that follows a pre-training is told what that one knows of its corpus."""
     results: dict[str, Result] = {}
     for one in measured:
@@ -87,7 +100,7 @@ def by_experiment(measured: Sequence[Measured]) -> list[Result]:
             one.tags.update(
                 {k: v for k, v in earlier.seeds[0].tags.items() if k.startswith("corpus.")}
             )
-        results.setdefault(one.run.experiment, Result([])).seeds.append(one)
+        results.setdefault(one.run.experiment, Result([], planned)).seeds.append(one)
     return list(results.values())
 
 
@@ -101,6 +114,15 @@ def find_variant(
     wanted = (task, base.run.model.model_copy(update=changes), base.run.training, base.run.features)
     for result in results:
         run = result.run
-        if not run.ensemble and (run.task, run.model, run.training, run.features) == wanted:
+        # A run for the test server is meant to train on more.
+        recipe = task == "vqa-test" or (run.train_on, run.earlier) == (
+            base.run.train_on,
+            base.run.earlier,
+        )
+        if (
+            recipe
+            and not run.ensemble
+            and (run.task, run.model, run.training, run.features) == wanted
+        ):
             return result
     return None

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from vlrepro.config.features import DetectedRegions
 from vlrepro.report.notes import against_paper, provenance
-from vlrepro.report.results import TRANSFER_METRICS, Result
+from vlrepro.report.results import SERVER_METRICS, TRANSFER_METRICS, Result
 from vlrepro.report.table import Table
 
 TITLES = {
@@ -24,7 +23,8 @@ def all_tables(results: Sequence[Result]) -> list[Table]:
 
 def experiments(results: Sequence[Result]) -> Table:
     task, (train, scored) = results[0].run.task, results[0].examples
-    metrics = TRANSFER_METRICS[task]
+    entered = {k: v for k, v in SERVER_METRICS.items() if any(r.values(k) for r in results)}
+    metrics = TRANSFER_METRICS[task] | entered
     first = next(iter(metrics))
     rows = [
         [r.run.experiment, *map(r.cell, metrics), str(len(r.seeds)), *against_paper(r, first)]
@@ -44,8 +44,6 @@ def experiments(results: Sequence[Result]) -> Table:
         "Cells are the mean ± sample SD over n seeds.",
         *dict.fromkeys(note for result in results for note in provenance(result)),
     ]
-    if task == "grounding" and any(isinstance(r.run.features, DetectedRegions) for r in results):
-        notes.append("A detector trained on COCO 2017 has seen the very boxes that are asked for.")
     header = ["Experiment", *metrics.values(), "n", f"Published {metrics[first]}"]
     return Table(task, TITLES[task], [*header, "Against the paper"], rows, " ".join(notes))
 

@@ -7,20 +7,23 @@ from vlrepro.config.models import VilbertConfig
 from vlrepro.report import published
 from vlrepro.report.notes import NOT_RUN, figure, provenance
 from vlrepro.report.results import TRANSFER_METRICS, Result
+from vlrepro.report.server_tables import server_cell
 from vlrepro.report.table import Table
 from vlrepro.report.transfer_tables import gallery_note, reference_cell
 
 PREFIXES = {
     "vqa": "VQA",
+    "vqa-test": "VQA",
     "vcr": "VCR",
     "grounding": "RefCOCO+",
     "retrieval": "Retrieval",
     "zero-shot-retrieval": "Zero-shot",
 }
+VQA = {"vqa": {"accuracy": "val"}, "vqa-test": {"test-dev/accuracy": "test-dev"}}
 COLUMNS = {
     (task, metric): f"{prefix} {heading}"
     for task, prefix in PREFIXES.items()
-    for metric, heading in TRANSFER_METRICS.get(task, {"accuracy": "val"}).items()
+    for metric, heading in (TRANSFER_METRICS | VQA)[task].items()
 }
 ROWS = {  # the number of streams, and whether it is pre-trained
     "Single-stream†": (1, False),
@@ -36,7 +39,7 @@ def all_tables(results: Sequence[Result], waiting: Sequence[str]) -> list[Table]
     if not ours:
         return []
     notes = [
-        "Only the verified figures of the paper are shown; its VQA score is of test-dev, not val.",
+        "Only the verified figures of the paper are shown.",
         "The table of each task says how its runs differ from the paper's.",
         *dict.fromkeys(note for r in ours for note in (*gallery_note(r), *provenance(r))),
         *waiting,
@@ -103,12 +106,11 @@ def variant(ours: Sequence[Result], pretrained: bool, **changes: Any) -> dict[st
 
 
 def _cells(by_task: Mapping[str, Result]) -> list[str]:
-    return [by_task[task].cell(metric) if task in by_task else NOT_RUN for task, metric in COLUMNS]
+    return [server_cell(by_task.get(task), metric) for task, metric in COLUMNS]
 
 
 def _published() -> list[str]:
-    scores = published.VILBERT | {"vqa": {"accuracy": published.VILBERT_TEST_DEV}}
-    return [figure(scores[task].get(metric)) for task, metric in COLUMNS]
+    return [figure(published.VILBERT.get(task, {}).get(metric)) for task, metric in COLUMNS]
 
 
 def _how_to_run(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -7,6 +7,7 @@ from vlrepro.config.models import VlCmfNetConfig
 from vlrepro.report import published
 from vlrepro.report.notes import HOW_TO_RUN, NOT_RUN, caveat, figure
 from vlrepro.report.results import METRICS, Result, find_variant
+from vlrepro.report.server_tables import server_cell
 from vlrepro.report.table import Table
 
 
@@ -40,23 +41,29 @@ def all_tables(results: Sequence[Result]) -> list[Table]:
 
 def headline_result(results: Sequence[Result], paper: str) -> Result | None:
     """The paper's first experiment in params.yaml on the kind of features that it published."""
-    return next((r for r in results if r.run.paper == paper and published.publication_of(r)), None)
+    on_val = (result for result in results if result.run.task == "vqa")
+    return next((r for r in on_val if r.run.paper == paper and published.publication_of(r)), None)
 
 
 def comparison(results: Sequence[Result]) -> Table:
     rows = []
     for model, figures in published.TEST_SERVER.items():
         result = headline_result(results, model.lower())
-        rows.append([model, *map(figure, figures), result.cell("accuracy") if result else ""])
+        tested = result and find_variant(results, result, "vqa-test")
+        server = [server_cell(tested, f"{split}/accuracy") for split in ("test-dev", "test-std")]
+        ours = [*server, result.cell("accuracy")] if result else [""] * 3
+        rows.append([model, *map(figure, figures), *ours])
     header = [
         "Model",
         "Published test-dev",
         "Published test-std",
+        "Test-dev",
+        "Test-std",
         f"Val at {results[0].run.scale} scale",
     ]
     note = (
-        "The published and the measured columns are of different splits and cannot be compared: "
-        "test scores come from VQA's server. Unverified published figures are blank."
+        "Test scores come from VQA's server, and cannot be compared with val. "
+        "Unverified published figures are blank."
     )
     return Table("vl-cmfnet-comparison", "VL-CMFNet beside other models", header, rows, note)
 

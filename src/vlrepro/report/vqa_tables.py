@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from vlrepro.config.features import DetectedRegions
 from vlrepro.report.notes import against_paper, describe, provenance
 from vlrepro.report.results import VQA_METRICS, Result
 from vlrepro.report.table import Table
@@ -30,8 +29,6 @@ def experiments(results: Sequence[Result]) -> Table:
     ]
     if run.text and run.text.answers_from == "train+val":
         notes.append("The list of answers is drawn from train and val, as in the papers.")
-    if any(isinstance(result.run.features, DetectedRegions) for result in results):
-        notes.append("A detector trained on COCO 2017 has seen the boxes of most of these images.")
     header = [
         "Experiment",
         "Features",

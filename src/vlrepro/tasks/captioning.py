@@ -18,7 +18,7 @@ from vlrepro.nn.search import beam_search, draw, sample, sayable
 from vlrepro.text.captions import decode, encode
 from vlrepro.text.words import padded
 from vlrepro.training.checkpoint import Card
-from vlrepro.training.task import Task, batches
+from vlrepro.training.task import Mean, Task, predicted
 
 CAPTIONS = 5  # per image and step
 DECODED_AT_ONCE = 100  # images
@@ -90,12 +90,11 @@ def trimmed(words: Tensor) -> Tensor:
     return words[..., : (words != PADDING).sum(-1).max()] if words.is_cpu else words
 
 
-@torch.no_grad()
 def write(model: nn.Module, split: CaptionedImages, beam: int) -> Tensor:
-    """(images, T). Always in float32: in bfloat16, the size of the batch would flip close words."""
-    device = next(model.parameters()).device
-    every = batches(split, torch.arange(len(split)), DECODED_AT_ONCE, device)
-    return torch.cat([beam_search(*look(model, batch), beam) for batch in every])
+    """(images, T), on the host."""
+    return predicted(
+        model, split, DECODED_AT_ONCE, lambda one: beam_search(*look(model, one), beam)
+    )
 
 
 def predict(model: nn.Module, split: CaptionedImages, beam: int) -> dict[int, str]:
@@ -111,7 +110,7 @@ class Captioning(Task[CaptionBatch]):
 
     def validate(self, model: nn.Module) -> dict[str, float]:
         """CIDEr of greedy captions, on Karpathy's tokens, so that training needs no Java."""
-        words = write(model, self.val, beam=1)
+        words = write(model, self.val, beam=1).to(next(model.parameters()).device)
         words = words.masked_fill(words == END, PADDING)[:, None]
         rows = torch.arange(len(words), device=words.device).split(DECODED_AT_ONCE)
         scores = torch.cat([self.val_cider(some, words[some]) for some in rows])
@@ -134,7 +133,7 @@ class CrossEntropy(Captioning):
         if sampling := self.sampling:
             self.guessed = min(sampling.rise * (epoch // sampling.every), sampling.limit)
 
-    def loss(self, model: nn.Module, batch: CaptionBatch) -> Tensor:
+    def loss(self, model: nn.Module, batch: CaptionBatch) -> Mean:
         """The mean over words. Scheduled sampling takes a first pass, to guess each of them."""
         decoder, memory = look(model, batch)
         words = given = trimmed(batch.words)
@@ -146,7 +145,10 @@ class CrossEntropy(Captioning):
                 torch.rand(words.shape, device=words.device) < self.guessed, words
             )
         logits = decoder(shifted(given), memory).float()
-        return F.cross_entropy(logits.flatten(0, 2), words.flatten(), ignore_index=PADDING)
+        total = F.cross_entropy(
+            logits.flatten(0, 2), words.flatten(), ignore_index=PADDING, reduction="sum"
+        )
+        return Mean(total, (words != PADDING).sum())
 
 
 class SelfCriticism(Captioning):
@@ -165,16 +167,14 @@ class SelfCriticism(Captioning):
         ended = [[[*caption, END] for caption in captions] for captions in train.references]
         self.reward = CiderD(ended, device)
 
-    def loss(self, model: nn.Module, batch: CaptionBatch) -> Tensor:
+    def loss(self, model: nn.Module, batch: CaptionBatch) -> Mean:
         # Without dropout, the policy that is scored below is the very one that was sampled.
         decoder, memory = look(model.eval(), batch)
         with uncached_casts(batch.rows.device):
             written = sample(decoder, memory, self.config.samples, self.config.baseline == "greedy")
         return self.policy_loss(decoder, memory, batch.rows, trimmed(written))
 
-    def policy_loss(
-        self, decoder: Decoder, memory: Memory, rows: Tensor, written: Tensor
-    ) -> Tensor:
+    def policy_loss(self, decoder: Decoder, memory: Memory, rows: Tensor, written: Tensor) -> Mean:
         """-Σ advantage · log p over the sampled words up to and including END, per word."""
         count, ends = self.config.samples, written == END
         written = written.masked_fill(ends.cumsum(-1) > ends, PADDING)
@@ -187,7 +187,7 @@ class SelfCriticism(Captioning):
         logits = sayable(decoder(shifted(words), memory).float()).flatten(0, 2)
         surprise = F.cross_entropy(logits, words.flatten(), ignore_index=PADDING, reduction="none")
         advantage = rewards[:, :count] - baseline  # (B, K)
-        return (advantage * surprise.view_as(words).sum(-1)).sum() / (words != PADDING).sum()
+        return Mean((advantage * surprise.view_as(words).sum(-1)).sum(), (words != PADDING).sum())
 
 
 def uncached_casts(device: torch.device) -> torch.autocast:

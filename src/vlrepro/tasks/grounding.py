@@ -20,7 +20,7 @@ from vlrepro.nn.inputs import Images
 from vlrepro.tasks.pairs import Pairs
 from vlrepro.training.checkpoint import Card, save_checkpoint
 from vlrepro.training.run import fit
-from vlrepro.training.task import Task, batches
+from vlrepro.training.task import Mean, Task, predicted
 from vlrepro.vilbert.start import begin
 
 
@@ -46,20 +46,20 @@ def logits(model: nn.Module, batch: GroundingBatch) -> Tensor:
     return model.locate(model.dropout(v[:, 1:])).squeeze(-1).float()  # (B, R)
 
 
-@torch.no_grad()
 def predict(model: nn.Module, split: Expressions, batch_size: int) -> pd.DataFrame:
-    device, boxes = next(model.parameters()).device, []
-    for batch in batches(split, torch.arange(len(split)), batch_size, device):
+    def best_box(batch: GroundingBatch) -> Tensor:
         best = logits(model, batch).masked_fill(~batch.images.mask, -torch.inf).argmax(-1)
-        boxes.append(batch.images.boxes.take_along_dim(best[:, None, None], 1)[:, 0])
-    return pd.DataFrame(torch.cat(boxes).cpu().numpy(), split.table.sent_id, CORNERS).reset_index()
+        return batch.images.boxes.take_along_dim(best[:, None, None], 1)[:, 0]
+
+    boxes = predicted(model, split, batch_size, best_box)
+    return pd.DataFrame(boxes.numpy(), split.table.sent_id, CORNERS).reset_index()
 
 
 class Grounding(Task[GroundingBatch]):
     def __init__(self, train: Expressions, val: Expressions, batch_size: int) -> None:
         self.train, self.val, self.batch_size = train, val, batch_size
 
-    def loss(self, model: nn.Module, batch: GroundingBatch) -> Tensor:
+    def loss(self, model: nn.Module, batch: GroundingBatch) -> Mean:
         """Binary cross-entropy on each box's IoU, which counts as 0 unless it is enough."""
         ious = overlap(batch.images.boxes, batch.boxes[:, None])  # (B, R)
         summed = F.binary_cross_entropy_with_logits(
@@ -68,7 +68,7 @@ class Grounding(Task[GroundingBatch]):
             batch.images.mask.float(),
             reduction="sum",
         )
-        return summed / len(ious)
+        return Mean(summed, len(ious))
 
     def validate(self, model: nn.Module) -> dict[str, float]:
         return {"accuracy": accuracy(predict(model, self.val, self.batch_size), self.val.table)}

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from vlrepro.config.machine import Machine
 from vlrepro.config.training import Training
+from vlrepro.features.bank import FeatureBank
 from vlrepro.files import read_json, write_json
 from vlrepro.models.vilbert import Vilbert, as_regions
 from vlrepro.nn.bert import Text, as_text
@@ -20,33 +21,60 @@ from vlrepro.tasks.pairs import Captioned
 from vlrepro.text.wordpiece import MASK
 from vlrepro.training.checkpoint import Card, save_checkpoint
 from vlrepro.training.run import fit
-from vlrepro.training.task import Task, batches
+from vlrepro.training.task import Task, predicted
 from vlrepro.vilbert.start import begin
 
 CHOSEN = 0.15  # of words, and of regions
 HIDDEN_WORDS, REPLACED_WORDS, HIDDEN_REGIONS = 0.8, 0.1, 0.9  # of the chosen; the rest stay
+MEASURES = ("alignment_accuracy", "alignment_loss", "word_loss", "region_loss")
+WHOLE = slice(None)
 
 
 class PretrainingBatch(NamedTuple):
-    """The first half of the pairs are aligned. The rows are shuffled, so that is a random half."""
+    """Some pairs of a batch, already masked. Its A aligned pairs come first.
 
-    tokens: Tensor  # (B, T)
+    Weights are over the whole batch: one over the number that it averages, and else 0.
+    """
+
+    text: Text
     images: Images
-    classes: Tensor  # (⌈B / 2⌉, R, C)
+    words: Tensor  # (A, T) the true ones
+    word_weights: Tensor  # (A, T)
+    classes: Tensor  # (A, R, C)
+    region_weights: Tensor  # (A, R)
+    pair_weight: float
 
 
 class Corpus(Captioned):
     others: Tensor
 
-    def batch(self, rows: Tensor) -> PretrainingBatch:
-        aligned, images = (len(rows) + 1) // 2, self.images[rows]
-        tokens = self.tokens[torch.cat([rows[:aligned], self.others[rows[aligned:]]])]
-        classes = self.bank.classes(images[:aligned])
-        return PretrainingBatch(tokens, self.bank.gather(images), classes)
+    def __init__(self, table: pd.DataFrame, card: Card, bank: FeatureBank) -> None:
+        super().__init__(table, card, bank)
+        self.mask_token, self.words = card.words.index(MASK), len(card.words)
+
+    def batch(self, rows: Tensor, cut: slice = WHOLE, seed: int = 0) -> PretrainingBatch:
+        """The draws are of the whole batch, so that however it is cut, it is the same one.
+
+        Its second half is swapped. Those pairs are masked too, or the masks would give them away.
+        """
+        random, half = torch.Generator(self.home).manual_seed(seed), (len(rows) + 1) // 2
+        text = as_text(self.tokens[torch.cat([rows[:half], self.others[rows[half:]]])])
+        masked, words = mask_words(text, self.mask_token, self.words, random)
+        hidden, regions = mask_regions(self.bank.rows(self.images[rows])[1], random)
+        images = self.bank.gather(self.images[rows[cut]])
+        return PretrainingBatch(
+            Text(*(part[cut] for part in masked)),
+            images._replace(features=images.features * ~hidden[cut, :, None]),
+            text.tokens[:half][cut],
+            (words[:half] / words[:half].sum().clamp(min=1))[cut],
+            self.bank.classes(self.images[rows[:half][cut]]),
+            (regions[:half] / regions[:half].sum().clamp(min=1))[cut],
+            1 / len(rows),
+        )
 
 
 def mask_words(
-    text: Text, mask_token: int, words: int, random: torch.Generator | None = None
+    text: Text, mask_token: int, words: int, random: torch.Generator
 ) -> tuple[Text, Tensor]:
     """The text as the model gets it, and which words were chosen. [CLS] and [SEP] never are."""
     tokens, device = text.tokens, text.tokens.device
@@ -58,77 +86,75 @@ def mask_words(
     return text._replace(tokens=tokens), chosen
 
 
-def mask_regions(images: Images, random: torch.Generator | None = None) -> tuple[Images, Tensor]:
-    draw = torch.rand(images.mask.shape, device=images.mask.device, generator=random) / CHOSEN
-    features = images.features * (draw >= HIDDEN_REGIONS)[..., None]
-    return images._replace(features=features), (draw < 1) & images.mask
+def mask_regions(mask: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Which regions lose their feature, and which were chosen."""
+    draw = torch.rand(mask.shape, device=mask.device, generator=random) / CHOSEN
+    return (draw < HIDDEN_REGIONS) & mask, (draw < 1) & mask
 
 
-def places(chosen: Tensor) -> tuple[tuple[Tensor, Tensor], Tensor]:
-    """The indices of the chosen positions, and weights that average over them, if there are any.
+def places(weights: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows and columns of the positions that have a weight.
 
     Off the CPU, counting them would stall the device. So a fixed number is taken, six standard
     deviations above the most that are expected, and the surplus weighs nothing.
     """
-    flat, expected = chosen.flatten().float(), CHOSEN * chosen.numel()
-    count = int(flat.sum()) if chosen.is_cpu else math.ceil(expected + 6 * math.sqrt(expected))
-    weights, found = flat.topk(min(count, len(flat)), sorted=False)
-    rows, columns = found // chosen.shape[1], found % chosen.shape[1]
-    return (rows, columns), weights / weights.sum().clamp(min=1)
+    if weights.is_cpu:
+        found = weights.flatten().nonzero()[:, 0]
+    else:
+        expected = CHOSEN * weights.numel()
+        count = min(math.ceil(expected + 6 * math.sqrt(expected)), weights.numel())
+        found = weights.flatten().topk(count, sorted=False).indices
+    return found // weights.shape[1], found % weights.shape[1]
+
+
+def measure(model: nn.Module, batch: PretrainingBatch) -> Tensor:
+    """A value for each of MEASURES."""
+    assert isinstance(model, Vilbert)
+    t, v = model.join(model.read(batch.text), model.see(as_regions(batch.images)))
+
+    at = places(batch.word_weights)
+    logits = model.bert.word_logits(t[at]).float()
+    on_words = batch.word_weights[at] * F.cross_entropy(logits, batch.words[at], reduction="none")
+
+    at = places(batch.region_weights)
+    guessed = model.classify(v[:, 1:][at]).float().log_softmax(-1)
+    divergence = F.kl_div(guessed, batch.classes[at].float(), reduction="none").sum(-1)
+    on_regions = batch.region_weights[at] * divergence
+
+    swapped = (torch.arange(len(t), device=t.device) >= len(batch.words)).long()
+    logits = model.alignment(model.pool(t, v)).float()
+    on_pairs = batch.pair_weight * F.cross_entropy(logits, swapped, reduction="none")
+    right = 100 * batch.pair_weight * (logits.argmax(-1) == swapped)
+    return torch.stack([each.sum() for each in (right, on_pairs, on_words, on_regions)])
 
 
 class Pretraining(Task[PretrainingBatch]):
     train: Corpus
 
-    def __init__(self, train: Corpus, val: Corpus, card: Card, seed: int, batch_size: int) -> None:
+    def __init__(self, train: Corpus, val: Corpus, seed: int, batch_size: int) -> None:
         self.train, self.val, self.seed, self.batch_size = train, val, seed, batch_size
-        self.mask_token, self.words = card.words.index(MASK), len(card.words)
         val.others = val.strangers(np.random.default_rng(0))
 
     def begin(self, epoch: int) -> None:
         self.train.others = self.train.strangers(np.random.default_rng([self.seed, epoch, 1]))
 
-    def measure(
-        self, model: nn.Module, batch: PretrainingBatch, random: torch.Generator | None = None
-    ) -> dict[str, Tensor]:
-        assert isinstance(model, Vilbert)
-        text, aligned = as_text(batch.tokens), len(batch.classes)
-        # Swapped pairs are masked too, or the masks would give the alignment away.
-        masked_text, words = mask_words(text, self.mask_token, self.words, random)
-        masked_images, regions = mask_regions(batch.images, random)
-        t, v = model.join(model.read(masked_text), model.see(as_regions(masked_images)))
-
-        at, weights = places(words[:aligned])
-        logits = model.bert.word_logits(t[at]).float()
-        word_loss = (weights * F.cross_entropy(logits, text.tokens[at], reduction="none")).sum()
-
-        at, weights = places(regions[:aligned])
-        guessed = model.classify(v[:, 1:][at]).float().log_softmax(-1)
-        divergence = F.kl_div(guessed, batch.classes[at].float(), reduction="none").sum(-1)
-
-        swapped = (torch.arange(len(t), device=t.device) >= aligned).long()
-        logits = model.alignment(model.pool(t, v)).float()
-        return {
-            "alignment_accuracy": 100 * (logits.argmax(-1) == swapped).float().mean(),
-            "alignment_loss": F.cross_entropy(logits, swapped),
-            "word_loss": word_loss,
-            "region_loss": (weights * divergence).sum(),
-        }
+    def part(self, rows: Tensor, cut: slice, step: int) -> PretrainingBatch:
+        return self.train.batch(
+            rows, cut, int(np.random.default_rng([self.seed, step, 2]).integers(2**32))
+        )
 
     def loss(self, model: nn.Module, batch: PretrainingBatch) -> Tensor:
-        parts = self.measure(model, batch)
-        return parts["word_loss"] + parts["region_loss"] + parts["alignment_loss"]
+        return measure(model, batch)[1:].sum()
 
-    @torch.no_grad()
     def validate(self, model: nn.Module) -> dict[str, float]:
         """With the same masks and swaps every time."""
-        device, totals = next(model.parameters()).device, dict[str, float]()
-        random = torch.Generator(device).manual_seed(0)
-        order = torch.from_numpy(np.random.default_rng(0).permutation(len(self.val)))
-        for batch in batches(self.val, order, self.batch_size, device):
-            for name, value in self.measure(model, batch, random).items():
-                totals[name] = totals.get(name, 0) + value.item() * len(batch.tokens) / len(order)
-        return totals
+        totals = predicted(
+            model,
+            self.val,
+            self.batch_size,
+            lambda one: measure(model, one)[None] / one.pair_weight,
+        )
+        return dict(zip(MEASURES, (totals.sum(0) / len(self.val)).tolist(), strict=True))
 
 
 def train(
@@ -145,7 +171,7 @@ def train(
         Corpus(pd.read_parquet(corpus / f"{split}.parquet"), card, bank)
         for split in ("train", "val")
     )
-    task = Pretraining(train, val, card, seed, training.batch_size)
+    task = Pretraining(train, val, seed, training.batch_size)
     counts = read_json(corpus / "counts.json", dict[str, int])
     facts = {"scored_examples": len(val)} | {f"corpus.{k}": v for k, v in counts.items()}
     fit(out, network, task, training, seed, label, machine, facts)

@@ -22,10 +22,10 @@ from vlrepro.nn.bert import as_text
 from vlrepro.nn.inputs import PADDING, Images
 from vlrepro.progress import Progress
 from vlrepro.tasks.pairs import Captioned
-from vlrepro.training import record
+from vlrepro.training import record, together
 from vlrepro.training.checkpoint import Card, save_checkpoint
 from vlrepro.training.run import circumstances, fit
-from vlrepro.training.task import Task, batches, moved
+from vlrepro.training.task import Mean, Task, moved, predicted
 from vlrepro.vilbert.start import begin
 
 # The four options: the true pair; a random caption; a random image; and a hard image.
@@ -102,15 +102,13 @@ class Retrieval(Task[RetrievalBatch]):
     def begin(self, epoch: int) -> None:
         self.train.draw(self.seed, epoch, 1)
 
-    def loss(self, model: nn.Module, batch: RetrievalBatch) -> Tensor:
-        return -F.log_softmax(logits(model, batch), -1)[:, 0].mean()
+    def loss(self, model: nn.Module, batch: RetrievalBatch) -> Mean:
+        scores = logits(model, batch)
+        return Mean(-F.log_softmax(scores, -1)[:, 0].sum(), len(scores))
 
-    @torch.no_grad()
     def validate(self, model: nn.Module) -> dict[str, float]:
         """Among four fixed options: ranking val's whole gallery would cost more than the epoch."""
-        device = next(model.parameters()).device
-        every = batches(self.val, torch.arange(len(self.val)), self.batch_size, device)
-        scores = torch.cat([logits(model, batch) for batch in every])
+        scores = predicted(model, self.val, self.batch_size, lambda batch: logits(model, batch))
         return {"accuracy": 100 * (scores[:, 0] > scores[:, 1:].amax(1)).float().mean().item()}
 
 
@@ -119,24 +117,25 @@ def score_gallery(model: Vilbert, split: Gallery) -> Tensor:
     """(captions, images), in float32. Each caption is read once, and each image seen once."""
     device = next(model.parameters()).device
     seen = [model.see(regions) for regions in split.regions(device)]
-    scores = torch.empty(len(split), len(split.gallery), device=device)
     progress = Progress("ranking", len(split), "captions")
     # Captions of like length go together, so that little of the work is on padding.
     lengths = (split.tokens != PADDING).sum(1).cpu()
-    for rows in lengths.argsort().split(max(1, PAIRS_AT_ONCE[device.type] // len(seen[0].mask))):
+    order, scores = lengths.argsort(stable=True), []
+    chunks = order.split(max(1, PAIRS_AT_ONCE[device.type] // len(seen[0].mask)))
+    for rows in together.my_turns(chunks):
         t = model.read(as_text(split.tokens[rows, : int(lengths[rows].max())].to(device)))
         blocks = []
         for v in seen:
             pairs = torch.arange(len(rows) * len(v.mask), device=device)
             matched = model.match(t.take(pairs // len(v.mask)), v.take(pairs % len(v.mask)))
             blocks.append(matched.view(len(rows), -1))
-        scores[rows] = torch.cat(blocks, 1)
-        progress.advance(len(rows))
-    return scores
+        scores.append(torch.cat(blocks, 1))
+        progress.advance(len(rows) * together.processes())
+    return together.joined(scores)[order.argsort()]
 
 
 def write_ranks(out: Path, model: Vilbert, test: Gallery) -> None:
-    found = ranks(score_gallery(model.eval(), test).cpu().numpy(), test.owners)
+    found = ranks(score_gallery(model.eval(), test).numpy(), test.owners)
     write_json(out / "predictions.json", test.table.assign(rank=found).to_dict("records"))
 
 

@@ -11,15 +11,22 @@ from vlrepro.config.data import DATASET_SPLITS
 from vlrepro.features.store import FeatureStore
 from vlrepro.files import read_json, write_json
 from vlrepro.metrics import grounding, retrieval, vcr
+from vlrepro.tasks.submission import entered
 
 
 def score_pretraining(out: Path, measured: Path) -> None:
     _write(out, read_json(measured, dict[str, float]), {})
 
 
-def score_vcr(out: Path, predictions: Path, tables: Path) -> None:
-    truth = pd.read_parquet(tables / "val.parquet")
-    _write(out, vcr.accuracies(_read(predictions), truth), vcr.CHANCE)
+def score_vcr(
+    out: Path,
+    predictions: Path,
+    tables: Path,
+    submission: Path | None = None,
+    entries: Path | None = None,
+) -> None:
+    scores = vcr.accuracies(_read(predictions), pd.read_parquet(tables / "val.parquet"))
+    _write(out, scores | (entered(submission, entries) if submission else {}), vcr.CHANCE)
 
 
 def score_grounding(out: Path, predictions: Path, tables: Path, shards: Sequence[Path]) -> None:

@@ -12,7 +12,7 @@ from vlrepro.config.machine import Machine
 from vlrepro.config.training import Training
 from vlrepro.features.bank import FeatureBank
 from vlrepro.files import write_json
-from vlrepro.metrics.vcr import LABELS, accuracies
+from vlrepro.metrics.vcr import CHOICES, LABELS, accuracies
 from vlrepro.models.vilbert import Vilbert, as_regions
 from vlrepro.nn.bert import as_text
 from vlrepro.nn.inputs import Images
@@ -20,7 +20,7 @@ from vlrepro.tasks.pairs import Pairs
 from vlrepro.text.wordpiece import SEP
 from vlrepro.training.checkpoint import Card, save_checkpoint
 from vlrepro.training.run import fit
-from vlrepro.training.task import Task, batches
+from vlrepro.training.task import Mean, Task, predicted
 from vlrepro.vilbert.start import begin
 
 
@@ -32,14 +32,16 @@ class VcrBatch(NamedTuple):
 
 class Choices(Pairs):
     def __init__(self, table: pd.DataFrame, card: Card, bank: FeatureBank) -> None:
-        texts = []
-        columns = (table.question, table.answers, table.answer_label, table.rationales)
+        """Without labels, as in test, there are rationales for each of the answers."""
+        texts, known = [], table.reindex(columns=LABELS, fill_value=-1)
+        columns = (table.question, table.answers, known.answer_label, table.rationales)
         for question, answers, label, rationales in zip(*columns, strict=True):
             texts += [(question, answer) for answer in answers]
-            texts += [(f"{question} {answers[label]}", rationale) for rationale in rationales]
+            for answer in answers if label < 0 else [answers[label]]:
+                texts += [(f"{question} {answer}", rationale) for rationale in rationales]
         super().__init__(table, texts, card, bank)
-        self.tokens = self.tokens.unflatten(0, (len(table), 2, -1))
-        self.labels, self.separator = self.held(table[LABELS].to_numpy()), card.words.index(SEP)
+        self.tokens = self.tokens.unflatten(0, (len(table), -1, CHOICES))
+        self.labels, self.separator = self.held(known.to_numpy()), card.words.index(SEP)
 
     def batch(self, rows: Tensor) -> VcrBatch:
         return VcrBatch(self.tokens[rows], self.bank.gather(self.images[rows]), self.labels[rows])
@@ -56,20 +58,21 @@ def logits(model: nn.Module, batch: VcrBatch, separator: int) -> Tensor:
     return torch.stack([one.view(questions, choices) for one in scores], 1).float()
 
 
-@torch.no_grad()
 def predict(model: nn.Module, split: Choices, batch_size: int) -> pd.DataFrame:
-    every = batches(split, torch.arange(len(split)), batch_size, next(model.parameters()).device)
-    best = torch.cat([logits(model, batch, split.separator).argmax(-1) for batch in every])
-    return pd.DataFrame(best.cpu().numpy(), split.table.annot_id, LABELS).reset_index()
+    scores = predicted(
+        model, split, batch_size, lambda batch: logits(model, batch, split.separator)
+    )
+    return pd.DataFrame(scores.argmax(-1).numpy(), split.table.annot_id, LABELS).reset_index()
 
 
 class Vcr(Task[VcrBatch]):
     def __init__(self, train: Choices, val: Choices, batch_size: int) -> None:
         self.train, self.val, self.batch_size = train, val, batch_size
 
-    def loss(self, model: nn.Module, batch: VcrBatch) -> Tensor:
+    def loss(self, model: nn.Module, batch: VcrBatch) -> Mean:
         scores = logits(model, batch, self.val.separator)
-        return F.cross_entropy(scores.flatten(0, 1), batch.labels.flatten())
+        total = F.cross_entropy(scores.flatten(0, 1), batch.labels.flatten(), reduction="sum")
+        return Mean(total, batch.labels.numel())
 
     def validate(self, model: nn.Module) -> dict[str, float]:
         return accuracies(predict(model, self.val, self.batch_size), self.val.table)

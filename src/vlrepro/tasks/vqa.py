@@ -1,6 +1,6 @@
 """Visual question answering as classification over a list of answers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from vlrepro.text.answers import soft_targets
 from vlrepro.text.trees import encode_trees
 from vlrepro.text.words import encode
 from vlrepro.training.checkpoint import Card
-from vlrepro.training.task import Task, batches
+from vlrepro.training.task import Mean, Task, batches, predicted
 
 
 class VqaBatch(NamedTuple):
@@ -87,13 +87,27 @@ def all_logits(model: nn.Module, questions: Questions, batch_size: int) -> Itera
 
 
 def predict(model: nn.Module, questions: Questions, batch_size: int) -> dict[int, str]:
-    best = [scores.argmax(-1) for scores in all_logits(model, questions, batch_size)]
-    return questions.answered(torch.cat(best))
+    best = predicted(model, questions, batch_size, lambda batch: logits(model, batch).argmax(-1))
+    return questions.answered(best)
 
 
 def write_predictions(folder: Path, predictions: Mapping[int, str]) -> None:
     results = [{"question_id": id_, "answer": answer} for id_, answer in predictions.items()]
     write_json(folder / "predictions.json", results)
+
+
+def summed_loss(model: nn.Module, batch: VqaBatch) -> Tensor:
+    """Binary cross-entropy on soft scores, summed over answers and questions, as MCAN's."""
+    scores = logits(model, batch)
+    targets = torch.zeros_like(scores).scatter_add_(1, batch.answers, batch.scores)
+    return F.binary_cross_entropy_with_logits(scores, targets, reduction="sum")
+
+
+def read_training(tables: Sequence[Path], answers: Sequence[str]) -> pd.DataFrame:
+    """Visual Genome's questions, whose ids are negative, count only if their answer is listed."""
+    columns = ["question_id", "image_id", "question", "answers", "multiple_choice_answer"]
+    table = pd.concat((pd.read_parquet(one, columns=columns) for one in tables), ignore_index=True)
+    return table[(table.question_id >= 0) | table.multiple_choice_answer.isin(answers)]
 
 
 class VqaTask(Task[VqaBatch]):
@@ -102,11 +116,8 @@ class VqaTask(Task[VqaBatch]):
         self.references = references(val.table) if val else []
         self.predictions: dict[int, str] = {}  # of the latest validation
 
-    def loss(self, model: nn.Module, batch: VqaBatch) -> Tensor:
-        """Binary cross-entropy on soft scores, summed over answers and questions, as MCAN's."""
-        predicted = logits(model, batch)
-        targets = torch.zeros_like(predicted).scatter_add_(1, batch.answers, batch.scores)
-        return F.binary_cross_entropy_with_logits(predicted, targets, reduction="sum")
+    def loss(self, model: nn.Module, batch: VqaBatch) -> Tensor | Mean:
+        return summed_loss(model, batch)
 
     def validate(self, model: nn.Module) -> dict[str, float]:
         if not self.val:

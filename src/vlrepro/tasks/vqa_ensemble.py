@@ -56,7 +56,7 @@ def combine(
 
     one, other = (record.read_record(folder).facts for folder in (implicit, spatial))
     facts = {name: value for name, value in one.items() if name != "training_seed"}
-    facts.update(device=describe(device), threads=machine.threads, precision="float32")
+    facts.update(device=describe(device), threads=machine.threads, processes=1, precision="float32")
     facts["parameters"] = int(one["parameters"]) + int(other["parameters"])
     write_json(
         out / record.FILE, record.RunRecord(uid=uuid.uuid4().hex, started=started, facts=facts)
@@ -78,7 +78,7 @@ def _attention(model: nn.Module, asked: Questions, device: torch.device) -> list
     return [
         {
             "image_id": question["image_id"],
-            "truth": question["multiple_choice_answer"],
+            "truth": question.get("multiple_choice_answer", "secret"),
             "answer": asked.answer_list[int(seen.logits[row].argmax())],
             "tokens": list(question["tokens"]),
             "on_words": seen.words[row, : len(question["tokens"])].tolist(),

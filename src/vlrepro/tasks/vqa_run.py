@@ -17,9 +17,9 @@ from vlrepro.features.bank import FeatureBank
 from vlrepro.features.store import FeatureStore
 from vlrepro.files import read_json
 from vlrepro.nn.inputs import Sizes
-from vlrepro.tasks.vqa import Questions, VqaTask, predict, write_predictions
+from vlrepro.tasks.vqa import Questions, VqaTask, predict, read_training, write_predictions
 from vlrepro.text.trees import with_parses
-from vlrepro.training.checkpoint import Card, build_model, save_checkpoint
+from vlrepro.training.checkpoint import Card, build_model, load_checkpoint, save_checkpoint
 from vlrepro.training.run import fit
 
 
@@ -51,7 +51,8 @@ def make_card(
 
 def train(
     out: Path,
-    questions: Path,
+    train: Sequence[Path],
+    scored: Path,
     text: Path,
     shards: Sequence[Path],
     parses: Sequence[Path],
@@ -61,27 +62,32 @@ def train(
     seed: int,
     label: str,
     machine: Machine,
+    start: Path | None = None,
 ) -> None:
+    """With `start`, go on from that run, with its words and answers and a new optimiser."""
     device = claim(machine)
     store = FeatureStore(shards) if shards else None
-    card = make_card(task, model, text, store, parses)
     torch.manual_seed(seed)
-    network = build_model(card)
-    vectors = torch.from_numpy(np.load(text / "vectors.npy"))
-    network.get_submodule("question.embedding").load_state_dict({"weight": vectors})
+    if start:
+        network, card = load_checkpoint(start)
+        card = card.model_copy(update={"task": task})
+    else:
+        network = build_model(card := make_card(task, model, text, store, parses))
+        vectors = torch.from_numpy(np.load(text / "vectors.npy"))
+        network.get_submodule("question.embedding").load_state_dict({"weight": vectors})
     network.to(device)
 
     bank = FeatureBank(store, device) if store else None
-    train, scored = (
-        Questions(with_parses(pd.read_parquet(questions / f"{split}.parquet"), parses), card, bank)
-        for split in ("train", SCORED_SPLIT[task])
+    taught, asked = (
+        Questions(with_parses(table, parses), card, bank)
+        for table in (read_training(train, card.answers), pd.read_parquet(scored))
     )
     # A test set is answered once, at the end: not even a curve may tempt anyone to select on it.
-    work = VqaTask(train, scored if SCORED_SPLIT[task] == "val" else None, training.batch_size)
-    facts: dict[str, str | int] = {"scored_examples": len(scored)}
+    work = VqaTask(taught, asked if SCORED_SPLIT[task] == "val" else None, training.batch_size)
+    facts: dict[str, str | int] = {"scored_examples": len(asked)}
     facts |= {f"parser.{name}": str(value) for name, value in (card.parser or {}).items()}
     fit(out, network, work, training, seed, label, machine, facts)
     # The scored split is the reported one, so the last weights are kept and never the best.
     save_checkpoint(out, network, card)
     # A run that was killed after its last epoch has validated nothing in this process.
-    write_predictions(out, work.predictions or predict(network, scored, training.batch_size))
+    write_predictions(out, work.predictions or predict(network, asked, training.batch_size))

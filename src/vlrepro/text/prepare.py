@@ -16,9 +16,16 @@ from vlrepro.text.words import word_list
 
 
 def prepare(
-    out: Path, questions: Path, glove: Path, text: Text, parses: Sequence[Path] = ()
+    out: Path,
+    questions: Path,
+    glove: Path,
+    text: Text,
+    parses: Sequence[Path] = (),
+    more: Sequence[Path] = (),
 ) -> None:
-    train = pd.read_parquet(questions / "train.parquet", columns=["question_id", "question"])
+    """The words are those of train, and of any `more` tables that are trained on."""
+    tables = (questions / "train.parquet", *more)
+    train = pd.concat(pd.read_parquet(one, columns=["question_id", "question"]) for one in tables)
     train = with_parses(train, parses)
     words = word_list(train)
     known = read_vectors(glove, text.glove_width, words)

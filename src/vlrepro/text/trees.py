@@ -27,7 +27,8 @@ def with_parses(table: pd.DataFrame, shards: Sequence[Path]) -> pd.DataFrame:
     """The table with each question's tokens, heads and labels. Without shards, just the table."""
     if not shards:
         return table
-    parses = pd.concat(pd.read_parquet(shard / SHARD) for shard in shards).set_index("text")
+    parses = pd.concat(pd.read_parquet(shard / SHARD) for shard in shards)
+    parses = parses.drop_duplicates("text").set_index("text")
     texts = table.question.map(parsed_text)
     if len(unparsed := table.question_id[~texts.isin(parses.index)]):
         raise InputError(

@@ -9,16 +9,16 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import nn
 
 from vlrepro.config.models import ModelConfig
 from vlrepro.errors import InputError
 from vlrepro.features.store import FeatureStore
-from vlrepro.files import check_format, read_json, replacing, write_json
+from vlrepro.files import check_format, read_json, write_json
 from vlrepro.models import module_of
 from vlrepro.nn.inputs import Sizes
-from vlrepro.training.resume import host_copy
+from vlrepro.training.resume import save_tensors
 
 FORMAT = 1
 CURE = "Restore both files of the checkpoint from the run that wrote them."
@@ -54,10 +54,10 @@ def build_model(card: Card) -> nn.Module:
 def save_checkpoint(folder: Path, model: nn.Module, card: Card) -> None:
     content = card.model_dump() | {"sizes": card.sizes._asdict()}
     write_json(folder / "model.json", content)
-    weights = {name: host_copy(value) for name, value in model.state_dict().items()}
-    with replacing(folder / "model.safetensors") as partial:
-        # The weights name their card: two swapped words would fit every shape and yet be wrong.
-        save_file(weights, partial, {"card_sha256": _digest(content)})
+    # The weights name their card: two swapped words would fit every shape and yet be wrong.
+    save_tensors(
+        folder / "model.safetensors", model.state_dict(), {"card_sha256": _digest(content)}
+    )
 
 
 def load_checkpoint(folder: str | PathLike[str]) -> tuple[nn.Module, Card]:

@@ -1,107 +1,125 @@
 """The one training loop. The host waits for the device only once per stretch of steps."""
 
 import math
+import signal
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Generic
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from vlrepro.config.training import Training
 from vlrepro.errors import InputError
 from vlrepro.progress import Progress
-from vlrepro.training.optimiser import make_optimiser, ramp, rates
+from vlrepro.training import together
+from vlrepro.training.optimiser import ramp, rates
 from vlrepro.training.resume import History, load_state, save_state
-from vlrepro.training.task import Batch, Task, batches
+from vlrepro.training.step import Share, Stepper
+from vlrepro.training.task import Batch, Task, made_ahead
 
 STRETCH = 50  # steps per point of the curve
 SECONDS_BETWEEN_SAVES = 300
 
 
-def uses_bfloat16(config: Training, device: torch.device) -> bool:
-    if config.precision == "auto":
-        return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return config.precision == "bfloat16"
-
-
 class Trainer(Generic[Batch]):
     def __init__(
-        self, model: nn.Module, task: Task[Batch], config: Training, seed: int, state: Path
+        self,
+        model: nn.Module,
+        task: Task[Batch],
+        config: Training,
+        seed: int,
+        state: Path,
+        at_once: int | None = None,
     ) -> None:
         """`model` is already on its device. Training goes on from `state`, if that exists."""
         self.model, self.task, self.config, self.seed, self.state = model, task, config, seed, state
-        self.device = next(model.parameters()).device
-        self.bfloat16 = uses_bfloat16(config, self.device)
-        self.optimiser = make_optimiser(model, config)
+        self.stepper = Stepper(model, task, config, at_once)
         self.rates = rates(config)
         self.steps_per_epoch = math.ceil(len(task.train) / config.batch_size)
-        self.history = load_state(state, model, self.optimiser) if state.exists() else History()
+        self.resumed = together.gather(state.exists())[0]
+        if together.rank():  # the processes start from one set of weights, but drop other units
+            torch.manual_seed(int(np.random.default_rng([seed, together.rank()]).integers(2**62)))
+        self.history = (
+            load_state(state, model, self.stepper.optimiser) if self.resumed else History()
+        )
         self.saved = time.monotonic()
-
-    def step(self, batch: Batch) -> Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            loss = self.task.loss(self.model, batch)
-        self.optimiser.zero_grad()
-        loss.backward()
-        if self.config.clip_norm:
-            nn.utils.clip_grad_norm_(self.model.parameters(), self.config.clip_norm)
-        self.optimiser.step()
-        return loss.detach()
+        self.signalled = self.stopping = self.save_due = False
 
     def fit(self, label: str, on_point: Callable[[History], None]) -> History:
         """Train to the last epoch, calling `on_point` whenever the curve has grown."""
         history, per_epoch = self.history, self.steps_per_epoch
         progress = Progress(label, self.config.epochs * per_epoch, "steps", history.step)
-        if self.state.exists():
+        if self.resumed:
             progress.show("resuming")
         else:
             self._save()  # from here on, a restart keeps this run's uid
         for epoch in range(history.step // per_epoch, self.config.epochs):
             self.task.begin(epoch)
             self.model.train()
-            remaining = self._batches(epoch, skipped=history.step % per_epoch)
-            while left := (epoch + 1) * per_epoch - history.step:
-                steps = min(STRETCH, left)
-                point = {
-                    "loss": self._stretch(remaining, steps),
-                    "rate": self._rate(history.step - 1),
-                }
-                progress.advance(steps, f"epoch {epoch + 1}, loss {point['loss']:.4g}")
-                if steps == left:
-                    point |= self._validate(epoch, progress)
-                history.curve.append({"step": history.step, **point})
-                if steps == left or time.monotonic() - self.saved > SECONDS_BETWEEN_SAVES:
-                    self._save()
-                on_point(history)
+            remaining, end = self._shares(epoch), (epoch + 1) * per_epoch
+            while (before := history.step) < end:
+                with self._hearing_sigterm():
+                    loss = self._stretch(islice(remaining, STRETCH - before % per_epoch % STRETCH))
+                    point = {
+                        "step": history.step,
+                        "loss": loss,
+                        "rate": self._rate(history.step - 1),
+                    }
+                    history.curve.append(point)
+                    if self.stopping:  # before any print: whatever reads the output may be gone
+                        raise self._stop()
+                    progress.advance(history.step - before, f"epoch {epoch + 1}, loss {loss:.4g}")
+                    if history.step == end:
+                        point |= self._validate(epoch, progress)
+                    if history.step == end or self.save_due:
+                        self._save()
+                    on_point(history)
+        if together.anywhere(self.signalled)[0]:
+            raise self._stop()
         return history
+
+    @contextmanager
+    def _hearing_sigterm(self) -> Iterator[None]:
+        """A scheduler sends it some seconds before it kills."""
+        earlier = signal.signal(signal.SIGTERM, lambda *_: setattr(self, "signalled", True))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTERM, earlier)
 
     def _rate(self, step: int) -> float:
         steps = self.config.epochs * self.steps_per_epoch
         return self.rates[step // self.steps_per_epoch] * ramp(self.config, step, steps)
 
-    def _batches(self, epoch: int, skipped: int) -> Iterator[Batch]:
+    def _shares(self, epoch: int) -> Iterator[Share]:
         # The order has its own generator, so that a resumed run can draw it again.
-        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.task.train))
-        rest = torch.from_numpy(order[skipped * self.config.batch_size :])
-        return batches(self.task.train, rest, self.config.batch_size, self.device)
+        train, step = self.task.train, self.history.step
+        order = np.random.default_rng([self.seed, epoch]).permutation(len(train))
+        chunks = torch.from_numpy(order).to(train.home).split(self.config.batch_size)
+        rest = enumerate(chunks[step % self.steps_per_epoch :], step)
+        return made_ahead(
+            lambda one: self.stepper.share(*one), rest, train.home, self.stepper.device
+        )
 
-    def _stretch(self, remaining: Iterator[Batch], steps: int) -> float:
+    def _stretch(self, shares: Iterator[Share]) -> float:
         """Take some steps, and return their mean loss."""
-        history, total = self.history, torch.zeros((), device=self.device)
-        started = asked = time.monotonic()
-        for step, batch in enumerate(islice(remaining, steps), history.step):
+        history, total = self.history, torch.zeros((), device=self.stepper.device)
+        before, started = history.step, (asked := time.monotonic())
+        for share in shares:
             history.seconds_waiting += time.monotonic() - asked
-            for group in self.optimiser.param_groups:
-                group["lr"] = self._rate(step) * group["factor"]
-            total += self.step(batch)
-            asked = time.monotonic()
-        loss = total.item() / steps  # one non-finite loss makes the sum so too
+            total += self.stepper.step(share, self._rate(history.step))
+            history.step += 1
+            overdue = (asked := time.monotonic()) - self.saved > SECONDS_BETWEEN_SAVES
+            self.stopping, self.save_due = together.anywhere(self.signalled, overdue)
+            if self.stopping or self.save_due:
+                break
+        loss = total.item() / (history.step - before)  # one non-finite loss makes the sum so too
         history.seconds += time.monotonic() - started
-        history.step += steps
         if not math.isfinite(loss):
             raise self._diverged(f"the loss became {loss}")
         return loss
@@ -117,8 +135,15 @@ class Trainer(Generic[Batch]):
         # The last step can ruin the weights without any loss showing it.
         if not torch.stack([weight.isfinite().all() for weight in self.model.parameters()]).all():
             raise self._diverged("the weights stopped being finite")
-        save_state(self.state, self.model, self.optimiser, self.history)
+        save_state(self.state, self.model, self.stepper.optimiser, self.history)
         self.saved = time.monotonic()
+
+    def _stop(self) -> InputError:
+        self._save()
+        return InputError(
+            f"stopped by SIGTERM after step {self.history.step:,}, which is saved. "
+            "Run the same command to go on."
+        )
 
     def _diverged(self, sign: str) -> InputError:
         return InputError(

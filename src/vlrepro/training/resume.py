@@ -4,15 +4,17 @@ import json
 import time
 import uuid
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from vlrepro.files import check_format, replacing
+from vlrepro.training import together
 
 FORMAT = 1
 
@@ -30,23 +32,38 @@ class History:
     curve: list[dict[str, float]] = field(default_factory=list)
 
 
-def host_copy(tensor: Tensor) -> Tensor:
-    """Safetensors refuses tensors that share memory, as tied weights do."""
-    return tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> None:
+    # Safetensors refuses tensors that share memory, as tied weights do.
+    copies = {
+        name: value.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, value in tensors.items()
+    }
+    with replacing(path) as partial:
+        try:
+            save_file(copies, partial, metadata)
+        except SafetensorError as error:  # its only name for a full disk
+            raise OSError(f"{path} cannot be written: {error}") from None
 
 
 def save_state(
     path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, history: History
 ) -> None:
+    """Every process calls this, and rank 0 writes. Only their random numbers differ."""
+    mine = {"cpu": torch.get_rng_state()}
+    if next(model.parameters()).is_cuda:
+        mine["cuda"] = torch.cuda.get_rng_state()
+    generators = together.gather(mine)
+    if together.rank():
+        return
     tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
     for number, moments in optimiser.state_dict()["state"].items():
         tensors |= {f"optimiser/{number}.{name}": value for name, value in moments.items()}
-    tensors["random/cpu"] = torch.get_rng_state()
-    if next(model.parameters()).is_cuda:
-        tensors["random/cuda"] = torch.cuda.get_rng_state()
+    for rank, states in enumerate(generators):
+        tensors |= {f"random{rank or ''}/{kind}": state for kind, state in states.items()}
+    for torn in path.parent.glob(f".{path.name}.*.partial"):  # left by a kill in mid-save
+        torn.unlink()
     metadata = {"format": str(FORMAT), "history": json.dumps(asdict(history))}
-    with replacing(path) as partial:
-        save_file({name: host_copy(value) for name, value in tensors.items()}, partial, metadata)
+    save_tensors(path, tensors, metadata)
 
 
 def load_state(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> History:
@@ -63,7 +80,9 @@ def load_state(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -
         number, name = key.split(".")
         moments[int(number)][name] = value
     optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
-    torch.set_rng_state(parts["random"]["cpu"])
-    if "cuda" in parts["random"] and next(model.parameters()).is_cuda:
-        torch.cuda.set_rng_state(parts["random"]["cuda"])
+    states = parts[f"random{together.rank() or ''}"]  # empty if fewer processes wrote the file
+    if "cpu" in states:
+        torch.set_rng_state(states["cpu"])
+    if "cuda" in states and next(model.parameters()).is_cuda:
+        torch.cuda.set_rng_state(states["cuda"])
     return History(**json.loads(metadata["history"]))

@@ -10,6 +10,7 @@ from torch import nn
 from vlrepro.config.machine import Machine
 from vlrepro.config.training import Training
 from vlrepro.devices import describe
+from vlrepro.errors import InputError
 from vlrepro.files import write_json
 from vlrepro.training import record
 from vlrepro.training.loop import Trainer
@@ -23,6 +24,7 @@ def circumstances(
     return {
         "device": describe(next(network.parameters()).device),
         "threads": machine.threads,
+        "processes": machine.processes,
         "precision": "bfloat16" if bfloat16 else "float32",
         "torch": str(torch.__version__),
         "parameters": sum(parameter.numel() for parameter in network.parameters()),
@@ -39,8 +41,10 @@ def fit(
     machine: Machine,
     facts: Mapping[str, str | int],
 ) -> None:
-    trainer = Trainer(network, task, training, seed, out / ".scratch" / "state.safetensors")
-    known = circumstances(network, machine, trainer.bfloat16) | {
+    trainer = Trainer(
+        network, task, training, seed, out / ".scratch" / "state.safetensors", machine.at_once
+    )
+    known = circumstances(network, machine, trainer.stepper.bfloat16) | {
         "train_examples": len(task.train),
         "training_seed": seed,
         **facts,
@@ -49,7 +53,14 @@ def fit(
     def write_record(history: History) -> None:
         write_json(out / record.FILE, record.RunRecord(facts=known, **asdict(history)))
 
-    history = trainer.fit(label, write_record)
+    try:
+        history = trainer.fit(label, write_record)
+    except torch.OutOfMemoryError:
+        raise InputError(
+            f"the GPU has no room for this much of a batch of {training.batch_size}. Set or lower "
+            f"`at_once` for {label.partition('/')[0]} under resources.runs in params.yaml; the "
+            "batch and its gradient stay the same."
+        ) from None
     print(f"{history.seconds:.0f} s of steps, {history.seconds_waiting:.1f} s of it getting data")
     write_record(history)
     network.eval()

@@ -9,7 +9,7 @@ from typing import Any
 
 from vlrepro.config.data import SPLITS, ImageCounts
 from vlrepro.datasets.archives import write_archive
-from vlrepro.datasets.demo import vilbert
+from vlrepro.datasets.demo import servers, vilbert
 from vlrepro.datasets.demo.bert import write_bert
 from vlrepro.datasets.demo.captions import describe
 from vlrepro.datasets.demo.questions import Asked, ask
@@ -27,10 +27,11 @@ def generate(out: Path, images: ImageCounts, seed: int) -> None:
     def take(count: int) -> Scenes:
         return dict(next(scenes) for _ in range(count))
 
+    on_coco: Scenes = {}
     instances, texts, captioned = [], set(), []
     for split in SPLITS:
         folder = f"{split}2014"
-        chosen = take(getattr(images, split))
+        on_coco |= (chosen := take(getattr(images, split)))
         write_archive(
             out / f"{folder}.zip",
             ((f"{folder}/{_file_name(folder, id_)}", draw(scene)) for id_, scene in chosen.items()),
@@ -65,9 +66,11 @@ def generate(out: Path, images: ImageCounts, seed: int) -> None:
         _json("dataset_flickr30k.json", flickr),
     ]
     write_archive(out / "caption_datasets.zip", karpathy)
-    splits = {"train": take(few), "val": take(gallery)}
+    splits = {"train": take(few), "val": take(gallery), "test": take(gallery)}
     vilbert.write_vcr(out / "vcr1annots.zip", out / "vcr1images.zip", splits, seed)
     vilbert.write_corpus(out / "GCC-training.tsv", out / "corpus.zip", take(images.train), seed)
+    servers.write_test(out, take(gallery), seed)
+    servers.write_genome(out, on_coco, seed)
 
     write_archive(out / "ud-english.zip", treebank_files(texts, seed))
     words = set(re.findall(r"\w+|\?", " ".join(texts).lower()))

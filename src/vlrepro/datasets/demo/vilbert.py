@@ -64,7 +64,8 @@ def write_corpus(captions: Path, images: Path, scenes: Scenes, seed: int) -> Non
 def write_vcr(annotations: Path, images: Path, splits: Mapping[str, Scenes], seed: int) -> None:
     lines = {
         f"{split}.jsonl": "".join(
-            json.dumps(question) + "\n"
+            json.dumps({k: v for k, v in question.items() if split != "test" or "label" not in k})
+            + "\n"
             for id_, scene in scenes.items()
             for question in _reasoning(id_, scene, Random(f"reasoning {seed} {id_}"))
         ).encode()
