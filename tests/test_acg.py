@@ -239,7 +239,7 @@ def test_the_reward_counts_the_end_and_nothing_after_it(data):
     def gradient(sampled):
         model.zero_grad()
         written = torch.tensor([[words_of(sampled), words_of(dangling)]])
-        task.policy_loss(*look(model, split.batch(rows)), rows, written).backward()
+        task.policy_loss(*look(model, split.batch(rows)), rows, written).value.backward()
         return model.decoder.next_word.bias.grad.clone()
 
     assert gradient(whole).equal(gradient(f"{whole} cat END dog"))
@@ -259,7 +259,9 @@ def test_the_self_critical_loss_is_its_equation(data, baseline):
         total -= (rewards[image, k] - rewards[image, others].mean()) * chances[image, k]
     expected = total.item() / (written[:, :3] != PADDING).sum().item()
     assert expected != 0
-    assert task.policy_loss(decoder, memory, rows, written).item() == pytest.approx(expected, 1e-4)
+    assert task.policy_loss(decoder, memory, rows, written).value.item() == pytest.approx(
+        expected, 1e-4
+    )
 
 
 def both_tasks(split, device):
@@ -273,7 +275,7 @@ def test_neither_loss_reads_from_the_device(data):
     model, split = data
     batch = _each(split.batch(torch.arange(3)), lambda tensor: tensor.to("meta"))
     for task in both_tasks(split, torch.device("meta")):
-        assert task.loss(model.to("meta"), batch).is_meta
+        assert task.loss(model.to("meta"), batch).value.is_meta
 
 
 def test_in_bfloat16_every_weight_still_gets_its_gradient(data):
@@ -281,6 +283,6 @@ def test_in_bfloat16_every_weight_still_gets_its_gradient(data):
     for task in both_tasks(split, CPU):
         model.zero_grad()
         with torch.autocast("cpu", torch.bfloat16):
-            loss = task.loss(model, split.batch(torch.arange(3)))
+            loss = task.loss(model, split.batch(torch.arange(3))).value
         loss.backward()
         assert [name for name, weight in model.named_parameters() if weight.grad is None] == []

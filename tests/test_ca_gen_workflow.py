@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import islice
 
 import pandas as pd
 import pytest
@@ -155,5 +156,5 @@ def test_a_stretch_of_steps_reads_one_number_from_the_device(done, tmp_path, gra
     config = Training(epochs=1, batch_size=8, rate=0.01, precision="bfloat16")
     trainer = Trainer(model.train(), VqaTask(val, None, 8), config, 0, tmp_path / "state")
     with Waits() as waits:
-        trainer._stretch(trainer._batches(0, 0), steps=3)
+        trainer._stretch(islice(trainer._shares(0), 3))
     assert waits.found == ["aten._local_scalar_dense.default"]

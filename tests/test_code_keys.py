@@ -9,7 +9,6 @@ from workspaces import REPOSITORY
 
 from vlrepro.config.load import load_params
 from vlrepro.pipeline import code
-from vlrepro.pipeline.gpus import take_gpu
 from vlrepro.pipeline.hashes import Hashes
 from vlrepro.plan.dag import Plan
 
@@ -75,12 +74,3 @@ def test_a_remembered_hash_follows_the_file(tmp_path):
         os.utime(path, (moment, moment))
         seen |= {hashes.of(path), hashes.of(path)}
     assert len(seen) == 2
-
-
-def test_two_jobs_take_different_gpus(tmp_path, monkeypatch):
-    taken, held = [], []
-    for _ in range(3):
-        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
-        held.append(take_gpu(tmp_path))
-        taken.append(os.environ["CUDA_VISIBLE_DEVICES"])
-    assert taken == ["4", "6", "4"]

@@ -10,6 +10,7 @@ from vlrepro import InputError
 from vlrepro.config.data import Source
 from vlrepro.sources import transfer
 from vlrepro.sources.download import from_mirror, from_source, mirror_checksums
+from vlrepro.sources.manifest import MANIFEST
 
 MB = 2**20
 DATA = random.Random(0).randbytes(5 * MB)
@@ -24,9 +25,9 @@ def no_pauses(monkeypatch):
 
 @pytest.fixture
 def download(tmp_path):
-    def run(*urls, sha256=DIGEST):
+    def run(*urls, sha256=DIGEST, entry=MANIFEST["glove"]):
         source = Source(urls=list(urls), sha256=sha256)
-        from_source(tmp_path / "out", "glove", "set/a.zip", source, tmp_path / "downloads")
+        from_source(tmp_path / "out", "glove", "set/a.zip", source, tmp_path / "downloads", entry)
         return (tmp_path / "out/a.zip").read_bytes()
 
     run.kept = tmp_path / "downloads/official/set/a.zip"
@@ -129,3 +130,30 @@ def test_a_bad_checksum_list_is_refused_by_line(tmp_path, second):
     (tmp_path / "SHA256SUMS").write_text(f"{DIGEST}  set/a.zip\n{second}\n")
     with pytest.raises(InputError, match="SHA256SUMS, line 2"):
         mirror_checksums(str(tmp_path))
+
+
+def archive_of(content):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("member", content)
+    return buffer.getvalue()
+
+
+def test_a_source_with_no_checksum_is_pinned_on_its_first_download(download, tmp_path):
+    first, second = archive_of("first"), archive_of("second!")
+    with serve(files := {"/a": first, "/b": second}) as server:
+        assert download(f"{server.url}/a", sha256=None) == first
+        download.kept.unlink()
+        files["/a"] = second
+        with pytest.raises(InputError, match=r"pins/glove\.json recorded") as error:
+            download(f"{server.url}/a", sha256=None)
+        for data in (first, second):
+            assert hashlib.sha256(data).hexdigest() in str(error.value)
+            assert f"{len(data)} bytes" in str(error.value)
+        files["/a"] = first
+        assert download(f"{server.url}/a", sha256=None) == first
+        assert download(f"{server.url}/b", sha256=None) == second
+
+
+def test_lost_features_say_how_to_extract_them_instead(download):
+    with serve({}) as server, pytest.raises(InputError, match="published_features: false"):
+        download(f"{server.url}/gone", entry=MANIFEST["lxmert-train"])

@@ -116,7 +116,9 @@ def parse(parser, folder, questions, shards=1, batch_size=100):
     outs = [folder / f"{shard} of {shards}" for shard in range(shards)]
     for shard, out in enumerate(outs):
         out.mkdir()
-        parse_questions(out, folder, parser, shard, shards, batch_size, MACHINE)
+        parse_questions(
+            out, sorted(folder.glob("*.parquet")), parser, shard, shards, batch_size, MACHINE
+        )
     return with_parses(table, outs), outs
 
 

@@ -1,6 +1,7 @@
 import json
 import math
 import shutil
+from itertools import islice
 
 import pandas as pd
 import pytest
@@ -54,7 +55,8 @@ def trained(results, name, device="cpu", resident=None):
 def train(results, out, seed=0, **settings):
     vqa_run.train(
         out,
-        results / "tables/vqa",
+        [results / "tables/vqa/train.parquet"],
+        results / "tables/vqa/val.parquet",
         results / "text/vqa",
         [results / "features/regions/vqa-0/shard.h5"],
         [],
@@ -141,7 +143,7 @@ def test_a_stretch_of_steps_reads_one_number_from_the_device(results, tmp_path, 
     config = Training(epochs=1, batch_size=16, rate=0.01, clip_norm=1, precision="bfloat16")
     trainer = Trainer(model.train(), task, config, 0, tmp_path / "state")
     with Waits() as waits:
-        trainer._stretch(trainer._batches(0, 0), steps=5)
+        trainer._stretch(islice(trainer._shares(0), 5))
     assert waits.found == ["aten._local_scalar_dense.default"]
     assert "aten._fused_adam_.default" in waits.names
 

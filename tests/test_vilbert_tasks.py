@@ -27,6 +27,7 @@ from vlrepro.text.wordpiece import MARKS, encode
 from vlrepro.training.checkpoint import Card
 from vlrepro.training.loop import Trainer
 from vlrepro.training.optimiser import ramp
+from vlrepro.training.step import Stepper
 from vlrepro.training.task import moved
 
 CPU = torch.device("cpu")
@@ -74,7 +75,7 @@ def captions():
 def corpus_task(card, bank):
     table = captions().explode("raw").rename(columns={"raw": "caption"})
     corpus = pretraining.Corpus(table, card, bank)
-    task = pretraining.Pretraining(corpus, pretraining.Corpus(table, card, bank), card, 0, 8)
+    task = pretraining.Pretraining(corpus, pretraining.Corpus(table, card, bank), 0, 8)
     task.begin(0)
     return task
 
@@ -118,9 +119,9 @@ def states(model, bank, text, image_id):
 
 
 def test_the_masking_rates_are_the_papers():
-    torch.manual_seed(0)
+    random = torch.Generator().manual_seed(0)
     text = as_text(torch.tensor([[2, *20 * [7], 3, 0, 0], [2, *22 * [7], 3]]).repeat(10_000, 1))
-    masked, chosen = pretraining.mask_words(text, MASK, 10**6)
+    masked, chosen = pretraining.mask_words(text, MASK, 10**6, random)
     assert not chosen[text.tokens != 7].any()
     assert torch.equal(masked.tokens[~chosen], text.tokens[~chosen])
     assert chosen[text.tokens == 7].float().mean() == pytest.approx(0.15, abs=0.002)
@@ -128,37 +129,36 @@ def test_the_masking_rates_are_the_papers():
     assert [hidden, 1 - hidden - same, same] == pytest.approx([0.8, 0.1, 0.1], abs=0.005)
 
     mask = (torch.arange(40) < 36).expand(10_000, -1)
-    images = Images(torch.ones(10_000, 40, 1), torch.rand(10_000, 40, 4), mask, None)
-    masked, chosen = pretraining.mask_regions(images)
-    assert not chosen[~mask].any()
-    assert masked.features[mask & ~chosen].all()
-    assert masked.boxes is images.boxes
+    hidden, chosen = pretraining.mask_regions(mask, random)
+    assert not (chosen & ~mask).any()
+    assert not (hidden & ~chosen).any()
     assert chosen[mask].float().mean() == pytest.approx(0.15, abs=0.002)
-    assert 1 - masked.features[chosen].mean() == pytest.approx(0.9, abs=0.005)
+    assert hidden[chosen].float().mean() == pytest.approx(0.9, abs=0.005)
 
 
-def test_half_the_captions_are_swapped_and_never_for_the_images_own(card, bank):
+def test_half_the_captions_are_swapped_and_never_for_the_images_own(card, bank, monkeypatch):
+    monkeypatch.setattr(pretraining, "CHOSEN", 1e-12)
     task, rows = corpus_task(card, bank), torch.arange(20)
     swapped = set()
     for epoch in range(30):
         task.begin(epoch)
         batch = task.train.batch(rows)
-        own = batch.tokens[:, 1] == task.train.tokens[rows, 1]
+        own = batch.text.tokens[:, 1] == task.train.tokens[rows, 1]
         assert own.tolist() == 10 * [True] + 10 * [False]
-        swapped.add(int(batch.tokens[-1, 1]))
+        swapped.add(int(batch.text.tokens[-1, 1]))
     assert len(swapped) == len(IMAGES) - 1
 
 
 def test_the_three_losses_equal_those_of_heads_run_on_every_position(card, bank, model):
     task = corpus_task(card, bank)
-    batch = task.train.batch(torch.arange(21).repeat(3))
-    torch.manual_seed(1)
-    loss = task.loss(model, batch)
+    rows = torch.arange(21).repeat(3)
+    loss = task.loss(model, task.train.batch(rows, seed=1))
 
-    torch.manual_seed(1)
-    text = as_text(batch.tokens)
-    masked, words = pretraining.mask_words(text, MASK, len(WORDS))
-    images, regions = pretraining.mask_regions(batch.images)
+    random, images = torch.Generator().manual_seed(1), bank.gather(task.train.images[rows])
+    text = as_text(task.train.tokens[torch.cat([rows[:32], task.train.others[rows[32:]]])])
+    masked, words = pretraining.mask_words(text, MASK, len(WORDS), random)
+    hidden, regions = pretraining.mask_regions(images.mask, random)
+    images.features[hidden] = 0
     t, v = model.join(model.read(masked), model.see(as_regions(images)))
     on_words, on_regions = [], []
     for row in range(32):
@@ -178,8 +178,8 @@ def test_the_three_losses_equal_those_of_heads_run_on_every_position(card, bank,
 def test_a_batch_with_nothing_masked_gives_a_finite_loss(card, bank, model, monkeypatch):
     monkeypatch.setattr(pretraining, "CHOSEN", 1e-12)
     task = corpus_task(card, bank)
-    parts = task.measure(model, task.train.batch(torch.arange(4)))
-    assert parts["word_loss"] == parts["region_loss"] == 0
+    *_, on_words, on_regions = pretraining.measure(model, task.train.batch(torch.arange(4)))
+    assert on_words == on_regions == 0
     (loss := task.loss(model, task.train.batch(torch.arange(1)))).backward()
     assert loss.isfinite()
     assert all(p.grad.isfinite().all() for p in model.parameters() if p.grad is not None)
@@ -192,10 +192,11 @@ def test_a_fixed_number_of_places_gives_the_same_mean(rate):
 
     torch.manual_seed(0)
     chosen, values = torch.rand(64, 36) < rate, torch.randn(64, 36)
-    at, weights = pretraining.places(chosen.as_subclass(Elsewhere))
-    assert chosen.sum() < len(weights) < chosen.numel() / 4
+    weights = chosen / chosen.sum().clamp(min=1)
+    at = pretraining.places(weights.as_subclass(Elsewhere))
+    assert chosen.sum() < len(at[0]) < chosen.numel() / 4
     expected = values[chosen].mean().nan_to_num().item()
-    assert (weights * values[at]).sum().item() == pytest.approx(expected, abs=1e-6)
+    assert (weights[at] * values[at]).sum().item() == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("make", TASKS)
@@ -203,7 +204,7 @@ def test_no_loss_reads_a_value_from_the_device(card, bank, model, make):
     """A meta tensor has no values, so reading one would raise."""
     task, meta = make(card, bank), torch.device("meta")
     loss = task.loss(model.to(meta).train(), moved(task.train.batch(torch.arange(5)), meta))
-    loss.backward()
+    (loss := getattr(loss, "value", loss)).backward()
     assert (loss.shape, loss.device) == ((), meta)
 
 
@@ -227,6 +228,19 @@ def test_a_resumed_run_ends_as_an_unbroken_one(card, bank, tmp_path, make, preci
     with pytest.raises(Killed):
         trained("broken", kill)
     torch.testing.assert_close(trained("broken"), trained("whole"), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("at_once", [1, 2, 4])
+@pytest.mark.parametrize("make", TASKS)
+def test_a_batch_in_parts_has_the_gradient_of_the_whole(card, bank, model, make, at_once):
+    def gradient(at_once):
+        stepper = Stepper(
+            model, make(card, bank), Training(epochs=1, batch_size=9, rate=1), at_once
+        )
+        loss = stepper.gradient(stepper.share(3, torch.tensor([6, 0, 3, 5, 1, 2, 4])))
+        return loss, {name: weight.grad for name, weight in model.named_parameters()}
+
+    torch.testing.assert_close(gradient(at_once), gradient(None), atol=1e-4, rtol=1e-3)
 
 
 def test_berts_weights_move_at_their_own_rate(card, bank, model, tmp_path):
@@ -333,7 +347,7 @@ def test_groundings_loss_predictions_and_chance(card, bank, model, tmp_path):
         losses.append(F.binary_cross_entropy(p, ious.where(ious >= 0.5, 0), reduction="sum"))
         best.append(ious[p.argmax()] >= 0.5)
         chance.append((ious >= 0.5).float().mean())
-    loss = task.loss(model, task.train.batch(torch.arange(7)))
+    loss = task.loss(model, task.train.batch(torch.arange(7))).value
     torch.testing.assert_close(loss, sum(losses) / 7, atol=1e-3, rtol=0)
 
     for split in ("val", "testA", "testB"):

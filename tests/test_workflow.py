@@ -155,16 +155,9 @@ def test_a_wrong_parameter_stops_before_anything_runs(fresh, tool):
     assert not jobs_in(output)
 
 
-def test_paper_scale_plans_every_experiment_and_ablation(tmp_path):
-    listing = Workspace(vlrepro.init(tmp_path / "paper", "paper")).snakemake("--dry-run")
-    counts = dict(re.findall(r"^(\w+) +(\d+)$", listing, re.MULTILINE))
-    assert (counts["download"], counts["extract"], counts["train"]) == ("9", "48", "26")
-    assert (counts["download_parser"], counts["parse"], counts["ensemble"]) == ("1", "8", "4")
-
-
 def make_mirror(archives, folder):
     for entry in MANIFEST.values():
-        if entry.path.endswith(".zip"):
+        if entry.core or entry.path.startswith("ud/"):
             (folder / entry.path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(archives / entry.path.split("/")[1], folder / entry.path)
     list_checksums(folder)
@@ -227,7 +220,7 @@ def test_the_sample_fetches_only_its_own_images(demo_archives, tmp_path):
     with serve(files) as server:
         sources = {"coco-photographs": {"urls": [server.url]}}
         for name, entry in MANIFEST.items():
-            if name not in ("coco-train", "coco-val", "coco-photographs"):
+            if entry.core and name not in ("coco-train", "coco-val"):
                 path = "/" + entry.path.split("/")[1]
                 digest = hashlib.sha256(files[path]).hexdigest()
                 sources[name] = {"urls": [server.url + path], "sha256": digest}

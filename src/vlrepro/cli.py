@@ -98,7 +98,10 @@ def _forecast_text(found: dict[str, Any]) -> str:
     """Shards and seeds that are due for one reason share a line."""
     groups = defaultdict(list)
     for job in found["jobs"]:
-        groups["/".join(job["job"].split("/")[:2]), job["why"]].append(job)
+        parts = job["job"].split("/")
+        groups[
+            "/".join(parts[: 1 if parts[0] in ("scores", "predictions") else 2]), job["why"]
+        ].append(job)
     lines = [f"{'':<44}{'jobs':>5}{'hours':>10}{'GB':>9}  why"] if groups else []
     for (name, why), jobs in groups.items():
         hours, gigabytes = (sum(job[key] for job in jobs) for key in ("hours", "gigabytes"))

@@ -81,7 +81,8 @@ def _extraction(job: Job, scale: Scale) -> tuple[float, float]:
         assert scale.commonsense
         side, trains = scale.commonsense.backbone.short_side, job.id == "commonsense/model"
         images = _images(scale, "captioning", IMAGES["vqa"]) / shards
-        passes = 3 * scale.commonsense.training.epochs if trains else 1
+        each = 1 if scale.commonsense.model.frozen else 3
+        passes = each * scale.commonsense.training.epochs if trains else 1
         stored = 2 * REGIONS * scale.commonsense.model.width if "shard" in job.settings else 0
         return images * passes * PER_PIXEL * side**2 * 4 / 3, images * stored
     part = job.id.rpartition("/")[2]
