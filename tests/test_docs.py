@@ -42,7 +42,11 @@ def test_the_yaml_examples_are_valid(fresh, page):
 
 
 def test_the_examples_of_a_scales_settings_are_valid(fresh):
-    for example in (*examples("ca-gen.md", "yaml"), *examples("acg.md", "yaml")):
+    for example in (
+        *examples("ca-gen.md", "yaml"),
+        *examples("acg.md", "yaml"),
+        *examples("cluster.md", "yaml"),
+    ):
         fresh.set({f"demo.{k}": v for k, v in YAML(typ="safe").load(example).items()})
     scale = load_params(fresh.root / "params.yaml").demo
     assert (scale.parser.language, scale.captions.scoring.spice.jars) == ("fr", "../corenlp")

@@ -106,7 +106,7 @@ def test_grids_are_pooled_as_trar_pools_them(tmp_path):
         cells = np.stack([canvas[:, y : y + 4, x : x + 4].max((1, 2)) for y, x in corners])
         assert (store.image(id_).features == cells.astype(np.float16)).all()
         assert masks[id_].tolist() == cells.any(1).tolist()
-    assert masks.sum(1).tolist() == [8, 12]
+    assert masks.sum(1).tolist() == [2 * 3, 2 * 6]
 
 
 def test_bad_grids_are_named_and_never_run(tmp_path):

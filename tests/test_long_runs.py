@@ -217,7 +217,7 @@ def paper_sizes():
 
 @pytest.fixture(scope="module")
 def wide(done, tmp_path_factory):
-    """Random features of the papers' shapes, for every image, and a BERT-base with random weights."""
+    """Random features of the papers' shapes, for every image, and a random BERT-base."""
     from transformers import BertConfig, BertForMaskedLM  # noqa: PLC0415 (seconds)
 
     folder, random = tmp_path_factory.mktemp("wide"), np.random.default_rng(0)

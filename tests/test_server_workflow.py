@@ -1,4 +1,4 @@
-"""Runs for the test servers, recipes of two stages, and the leakage check, through the real tools."""
+"""The test servers, recipes of two stages and the leakage check, through the real tools."""
 
 import json
 import shutil

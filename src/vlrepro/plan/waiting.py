@@ -61,6 +61,8 @@ def sort_out(params: Params, scale: Scale) -> tuple[dict[str, Experiment], dict[
                 waiting[what] += runs
         if left:
             ready[name] = left
+    for runs in waiting.values():
+        runs += [name for name, one in scale.ensembles.items() if one.implicit in runs]
     return ready, {
         what: NOTES[what].format(runs=", ".join(runs), scale=params.scale)
         for what, runs in waiting.items()
