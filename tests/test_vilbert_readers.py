@@ -158,6 +158,11 @@ def test_quotes_are_text_and_one_location_is_one_image(tmp_path):
     table = conceptual.read_captions(path)
     assert table.caption.tolist() == ['"a dog', "null", 'the " dog']
     assert table.image_id.tolist() == [1, 2, 1]
+    path.write_text('"a ""b"""\t"a.jpg"\rc\tc.jpg\r')
+    assert conceptual.read_captions(path).to_numpy().tolist() == [
+        [1, 'a "b"', "a.jpg"],
+        [2, "c", "c.jpg"],
+    ]
     for text in ("a,b.jpg", "a\tb\tc.jpg", "\tb.jpg", "a title"):
         path.write_text(f"a\ta.jpg\n{text}\n")
         with pytest.raises(InputError, match=r"c\.tsv, line 2: .*one tab"):

@@ -58,20 +58,26 @@ class CiderD:
         )
         self.places = torch.arange(counts.max(), device=device)
 
+    @torch.inference_mode()
     def __call__(self, images: Tensor, candidates: Tensor) -> Tensor:
         """Scores (B, K) of candidates (B, K, T), against the references of images (B)."""
         assert candidates.shape[-1] < 256, "n-grams are counted in bytes"
         present = self.places < self.counts[images, None]  # (B, R)
         rows = self.firsts[images, None] + self.places * present
         idf = self._idf(candidates)  # (orders, B, K, T)
-        own = _occurrences(candidates.flatten(0, 1)[:, None], candidates.flatten(0, 1)[:, None])
-        own = own.view_as(idf)
-        theirs = _occurrences(candidates, self.tokens[rows])  # (orders, B, R, K, T)
+        each = candidates.flatten(0, 1)[:, None]
+        own, squared = _occurrences(each, each).view_as(idf), idf * idf
+        references = self.tokens[rows]
+        if references.is_cpu:  # elsewhere, finding the longest would stall the device
+            references = references[..., : self.lengths[rows].max()]
+        theirs = _occurrences(candidates, references)  # (orders, B, R, K, T)
 
         # An n-gram that the candidate has c times is met at c positions, so each takes 1/c.
-        clipped = torch.minimum(own[:, :, None], theirs).double() * theirs
-        products = (clipped * (idf**2 / own.clamp(min=1))[:, :, None]).sum(-1)  # (orders, B, R, K)
-        norms = (own * idf**2).sum(-1).sqrt()[:, :, None] * self.norms[:, rows, None]
+        clipped = (torch.minimum(own[:, :, None], theirs).int() * theirs).double()
+        products = clipped.mul_((squared / own.clamp(min=1))[:, :, None]).sum(
+            -1
+        )  # (orders, B, R, K)
+        norms = (own * squared).sum(-1).sqrt()[:, :, None] * self.norms[:, rows, None]
         cosines = (products / norms.where(norms > 0, 1)).mean(0)  # (B, R, K)
 
         gaps = (candidates > 0).sum(-1)[:, None] - self.lengths[rows, None]
