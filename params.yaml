@@ -269,8 +269,11 @@ sample:
         gru_width: 32
         fusion_width: 64
         fusion_rank: 4
+        dropout: 0.0
+        classifier_dropout: 0.1
       training:
-        epochs: 8
+        epochs: 5
+        batch_size: 16
         rate: 4.0e-3
         decay: [0.25]
         optimiser: adamax
@@ -287,8 +290,11 @@ sample:
         gru_width: 32
         fusion_width: 64
         fusion_rank: 4
+        dropout: 0.0
+        classifier_dropout: 0.1
       training:
-        epochs: 8
+        epochs: 5
+        batch_size: 16
         rate: 4.0e-3
         decay: [0.25]
         optimiser: adamax
