@@ -272,3 +272,14 @@ train(out, [out / "train.parquet"], results / "tables/vqa/val.parquet", results 
     output = finished_once.run("python", "-c", LIMITED.format("RLIMIT_DATA", limit) + script)
     assert "of it getting data" in output
     assert (tmp_path / "model.safetensors").exists()
+
+
+def test_the_slurm_profile_asks_for_each_jobs_resources(fresh):
+    fresh.set({"demo.resources.runs": {"mcan": {"processes": 2}}})
+    listing = fresh.run("snakemake", "--profile", "profiles/slurm", "--dry-run")
+    asked = dict(
+        re.findall(r"output: \S+done/(\S+)\.done.*?resources: (.*?)\n", listing, re.DOTALL)
+    )
+    assert {"runtime=2880", "mem_mb=4000"} <= set(asked["runs/mcan/0"].split(", "))
+    assert {"runtime=2880", "mem_mb=2000"} <= set(asked["runs/blind/0"].split(", "))
+    assert "runtime=240" in asked["tables/vqa"]

@@ -14,3 +14,5 @@ set-resources:
   extract: {runtime: 24h}
   train: {runtime: 48h}
   train_vc_rcnn: {runtime: 48h}
+# Without these, no job could ask for more than the login node has.
+resources: {gpu: 1000, mem_mb: 100000000}

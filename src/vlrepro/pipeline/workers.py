@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from torch.distributed import run as torchrun
 from torch.distributed.elastic.multiprocessing import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
+from vlrepro.devices import claim
 from vlrepro.errors import InputError, without_traceback
 
 PATIENCE = datetime.timedelta(hours=1)  # for another process, which may be loading its data
@@ -41,7 +42,9 @@ def work(call: Path, parent: int) -> None:
     function, out, arguments = pickle.loads(call.read_bytes())
     rank, gpu = int(os.environ["RANK"]), arguments["machine"].gpu
     if gpu:
-        torch.cuda.set_device(rank)
+        with suppress(RuntimeError, AssertionError):  # `claim` then says what is wrong
+            torch.cuda.set_device(rank)
+        claim(arguments["machine"])
     torch.distributed.init_process_group("cpu:gloo,cuda:nccl" if gpu else "gloo", timeout=PATIENCE)
     if rank == 0:
         function(out, **arguments)
