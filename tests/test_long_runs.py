@@ -24,7 +24,7 @@ from vlrepro.plan.dag import Plan
 from vlrepro.training import loop
 from vlrepro.training.step import Stepper
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("long")]
+pytestmark = pytest.mark.xdist_group("long")
 
 # Batches do not divide evenly, and under SGD the weights' changes are the gradients themselves.
 SGD = {"epochs": 2, "batch_size": 3, "rate": 0.01, "optimiser": "sgd"}
@@ -109,6 +109,7 @@ def forget(workspace, job):
 
 
 @pytest.mark.parametrize("job", JOBS)
+@pytest.mark.long
 def test_killed_in_mid_epoch_and_in_mid_save_a_run_ends_as_if_unbroken(copy, job, monkeypatch):
     weights, predictions = result(copy, job)
     forget(copy, job)
@@ -132,6 +133,7 @@ def test_killed_in_mid_epoch_and_in_mid_save_a_run_ends_as_if_unbroken(copy, job
         assert len(set(steps)) == len(steps) > 2
 
 
+@pytest.mark.long
 def test_a_killed_parser_trains_again_to_the_same_weights(copy):
     def weights():
         files = sorted((copy.root / "results/demo/parses/parser").rglob("*.pt"))
@@ -149,6 +151,7 @@ def test_a_killed_parser_trains_again_to_the_same_weights(copy):
 
 
 @pytest.mark.parametrize("job", UNRANDOM)
+@pytest.mark.long
 def test_two_processes_give_the_gradients_and_predictions_of_one(copy, job):
     weights, predictions = result(copy, job)
     forget(copy, job)
@@ -163,16 +166,17 @@ def test_two_processes_give_the_gradients_and_predictions_of_one(copy, job):
 
 
 @pytest.mark.parametrize("processes", [1, 2])
-def test_sigterm_saves_at_once_and_sigkill_leaves_no_process_behind(copy, processes):
+@pytest.mark.slow
+def test_sigterm_saves_at_once_and_sigkill_leaves_no_process_behind(finished, processes):
     job, command = "runs/mcan/0", ("python", "-u", "-c", RUN_JOB, "run", "runs/mcan/0")
-    copy.set({"demo.resources.runs": {"mcan": {"processes": processes}}})
-    copy.set({"demo.experiments.mcan.training": {"epochs": 6, "batch_size": 2, "rate": 0.001}})
-    copy.run(*command)
-    unbroken = result(copy, job)[0]
-    forget(copy, job)
+    finished.set({"demo.resources.runs": {"mcan": {"processes": processes}}})
+    finished.set({"demo.experiments.mcan.training": {"epochs": 6, "batch_size": 2, "rate": 0.001}})
+    finished.run(*command)
+    unbroken = result(finished, job)[0]
+    forget(finished, job)
 
     def stopped_by(number):
-        process = copy.start(*command)
+        process = finished.start(*command)
         next(line for line in process.stdout if " of 6" in line)
         children = psutil.Process(process.pid).children(recursive=True)
         os.kill(process.pid, number)
@@ -183,10 +187,11 @@ def test_sigterm_saves_at_once_and_sigkill_leaves_no_process_behind(copy, proces
 
     assert "stopped by SIGTERM after step" in stopped_by(signal.SIGTERM)
     assert "epoch 6 of 6" not in stopped_by(signal.SIGKILL)
-    assert "resuming" in copy.run(*command)
-    torch.testing.assert_close(result(copy, job)[0], unbroken, atol=0, rtol=0)
+    assert "resuming" in finished.run(*command)
+    torch.testing.assert_close(result(finished, job)[0], unbroken, atol=0, rtol=0)
 
 
+@pytest.mark.long
 def test_eight_seeds_start_at_once_on_an_empty_tracker(finished):
     (finished.root / "mlflow.db").unlink()
     finished.set({"seeds": list(range(1, 9)), "demo.experiments": {"blind": EXPERIMENTS["blind"]}})
@@ -253,6 +258,7 @@ def take_two_steps(job, arguments, out, monkeypatch, gpu):
 
 
 @pytest.mark.parametrize(("run", "toy"), paper_sizes())
+@pytest.mark.long
 def test_each_model_takes_real_steps_at_the_papers_size(
     done, wide, tmp_path, monkeypatch, run, toy
 ):
@@ -275,6 +281,7 @@ def test_each_model_takes_real_steps_at_the_papers_size(
     take_two_steps(job, arguments, tmp_path, monkeypatch, torch.cuda.is_available())
 
 
+@pytest.mark.long
 def test_vc_rcnn_takes_real_steps_at_the_papers_size(done, tmp_path, monkeypatch):
     monkeypatch.chdir(done.root)
     job, config = (
