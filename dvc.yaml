@@ -167,6 +167,7 @@ stages:
       - src/vlrepro/nn/attention.py
       - src/vlrepro/nn/bert.py
       - src/vlrepro/nn/inputs.py
+      - src/vlrepro/nn/speed.py
       - src/vlrepro/parallel.py
       - src/vlrepro/plan
       - src/vlrepro/progress.py
@@ -252,12 +253,16 @@ stages:
       - src/vlrepro/files.py
       - src/vlrepro/metrics/grounding.py
       - src/vlrepro/models/vc_rcnn.py
+      - src/vlrepro/nn/speed.py
       - src/vlrepro/parallel.py
       - src/vlrepro/plan
       - src/vlrepro/progress.py
       - src/vlrepro/training/__init__.py
+      - src/vlrepro/training/compiling.py
+      - src/vlrepro/training/graphs.py
       - src/vlrepro/training/loop.py
       - src/vlrepro/training/optimiser.py
+      - src/vlrepro/training/precision.py
       - src/vlrepro/training/record.py
       - src/vlrepro/training/resume.py
       - src/vlrepro/training/run.py
@@ -314,6 +319,7 @@ stages:
       - src/vlrepro/nn/routing.py
       - src/vlrepro/nn/search.py
       - src/vlrepro/nn/spatial.py
+      - src/vlrepro/nn/speed.py
       - src/vlrepro/parallel.py
       - src/vlrepro/plan
       - src/vlrepro/progress.py
@@ -334,8 +340,11 @@ stages:
       - src/vlrepro/text/words.py
       - src/vlrepro/training/__init__.py
       - src/vlrepro/training/checkpoint.py
+      - src/vlrepro/training/compiling.py
+      - src/vlrepro/training/graphs.py
       - src/vlrepro/training/loop.py
       - src/vlrepro/training/optimiser.py
+      - src/vlrepro/training/precision.py
       - src/vlrepro/training/record.py
       - src/vlrepro/training/resume.py
       - src/vlrepro/training/run.py
@@ -379,6 +388,7 @@ stages:
       - src/vlrepro/nn/inputs.py
       - src/vlrepro/nn/recurrent.py
       - src/vlrepro/nn/spatial.py
+      - src/vlrepro/nn/speed.py
       - src/vlrepro/parallel.py
       - src/vlrepro/plan
       - src/vlrepro/tasks/vqa.py
@@ -433,6 +443,7 @@ stages:
       - src/vlrepro/nn/decoder.py
       - src/vlrepro/nn/inputs.py
       - src/vlrepro/nn/search.py
+      - src/vlrepro/nn/speed.py
       - src/vlrepro/parallel.py
       - src/vlrepro/plan
       - src/vlrepro/progress.py
@@ -444,8 +455,11 @@ stages:
       - src/vlrepro/text/words.py
       - src/vlrepro/training/__init__.py
       - src/vlrepro/training/checkpoint.py
+      - src/vlrepro/training/compiling.py
+      - src/vlrepro/training/graphs.py
       - src/vlrepro/training/loop.py
       - src/vlrepro/training/optimiser.py
+      - src/vlrepro/training/precision.py
       - src/vlrepro/training/record.py
       - src/vlrepro/training/resume.py
       - src/vlrepro/training/run.py

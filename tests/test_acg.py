@@ -1,6 +1,7 @@
 """ACG's encoder, the decoder and its searches, and the two losses."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,8 @@ from vlrepro.nn.search import beam_search, draw, sample, sayable
 from vlrepro.tasks.caption_run import make_card
 from vlrepro.tasks.captioning import CaptionedImages, CrossEntropy, SelfCriticism, look
 from vlrepro.training.checkpoint import build_model
-from vlrepro.training.task import _each
+from vlrepro.training.precision import InBfloat16
+from vlrepro.training.task import each
 
 CPU = torch.device("cpu")
 SMALL = {"width": 8, "heads": 2, "ff_width": 12, "encoder_layers": 2, "decoder_layers": 2}
@@ -273,7 +275,7 @@ def both_tasks(split, device):
 def test_neither_loss_reads_from_the_device(data):
     """Meta tensors have no values, so any read would raise."""
     model, split = data
-    batch = _each(split.batch(torch.arange(3)), lambda tensor: tensor.to("meta"))
+    batch = each(split.batch(torch.arange(3)), lambda tensor: tensor.to("meta"))
     for task in both_tasks(split, torch.device("meta")):
         assert task.loss(model.to("meta"), batch).value.is_meta
 
@@ -282,7 +284,6 @@ def test_in_bfloat16_every_weight_still_gets_its_gradient(data):
     model, split = data
     for task in both_tasks(split, CPU):
         model.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16):
-            loss = task.loss(model, split.batch(torch.arange(3))).value
-        loss.backward()
+        loss = InBfloat16(model).run(partial(task.loss, model, split.batch(torch.arange(3))))
+        loss.value.backward()
         assert [name for name, weight in model.named_parameters() if weight.grad is None] == []

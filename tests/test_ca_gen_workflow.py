@@ -113,7 +113,7 @@ def test_relational_questions_have_their_own_column(done):
 def test_the_two_members_differ_even_where_they_are_one_network(done):
     (one, _), (other, _) = (member(done, f"flat-{graph}") for graph in GRAPHS)
     assert one.state_dict().keys() == other.state_dict().keys()
-    assert (one.node.weight - other.node.weight).abs().mean() > 0.01
+    assert (one.node.map.weight - other.node.map.weight).abs().mean() > 0.01
 
 
 def test_nothing_is_measured_on_vqa_cps_test_while_training(done):
@@ -156,5 +156,5 @@ def test_a_stretch_of_steps_reads_one_number_from_the_device(done, tmp_path, gra
     config = Training(epochs=1, batch_size=8, rate=0.01, precision="bfloat16")
     trainer = Trainer(model.train(), VqaTask(val, None, 8), config, 0, tmp_path / "state")
     with Waits() as waits:
-        trainer._stretch(islice(trainer._shares(0), 3))
+        trainer.stretch(islice(trainer.shares(0), 3))
     assert waits.found == ["aten._local_scalar_dense.default"]

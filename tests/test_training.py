@@ -143,7 +143,7 @@ def test_a_stretch_of_steps_reads_one_number_from_the_device(results, tmp_path, 
     config = Training(epochs=1, batch_size=16, rate=0.01, clip_norm=1, precision="bfloat16")
     trainer = Trainer(model.train(), task, config, 0, tmp_path / "state")
     with Waits() as waits:
-        trainer._stretch(islice(trainer._shares(0), 5))
+        trainer.stretch(islice(trainer.shares(0), 5))
     assert waits.found == ["aten._local_scalar_dense.default"]
     assert "aten._fused_adam_.default" in waits.names
 

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.ops import box_iou
 
+from vlrepro.config.machine import Spread
 from vlrepro.config.models import VilbertConfig
 from vlrepro.config.training import Training
 from vlrepro.features.bank import FeatureBank
@@ -234,9 +235,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(card, bank, tmp_path, make, preci
 @pytest.mark.parametrize("make", TASKS)
 def test_a_batch_in_parts_has_the_gradient_of_the_whole(card, bank, model, make, at_once):
     def gradient(at_once):
-        stepper = Stepper(
-            model, make(card, bank), Training(epochs=1, batch_size=9, rate=1), at_once
-        )
+        config = Training(epochs=1, batch_size=9, rate=1)
+        stepper = Stepper(model, make(card, bank), config, Spread(at_once=at_once))
         loss = stepper.gradient(stepper.share(3, torch.tensor([6, 0, 3, 5, 1, 2, 4])))
         return loss, {name: weight.grad for name, weight in model.named_parameters()}
 

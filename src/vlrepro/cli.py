@@ -154,6 +154,29 @@ def keep(jobs: Jobs) -> None:
     vlrepro.keep(*jobs)
 
 
+@app.command()
+def bench(
+    works: Annotated[list[str] | None, typer.Argument(help="Such as mcan or beam.")] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON each.")] = False,
+) -> None:
+    """Time training, decoding and extraction here, with and without the speed-ups."""
+    for number, row in enumerate(vlrepro.benchmark(works or (), device)):
+        if not (number or as_json):
+            print(f"{row['device']}, with a measured peak of {row['device_tflops']:.3g} TFLOP/s")
+            print(f"{'':<30}{'ms':>9}{'plain':>9}  ratio  peak MB  of peak  data wait  warm-up")
+        print(json.dumps(row) if as_json else _bench_text(row), flush=True)
+
+
+def _bench_text(row: dict[str, Any]) -> str:
+    waiting = "" if row["share_waiting"] is None else f"{row['share_waiting']:.1%}"
+    return (
+        f"{row['work'] + ', ' + row['unit']:<30}{row['ms']:>9.2f}{row['plain_ms']:>9.2f}"
+        f"{row['ratio']:>6.1f}×{row['peak_mb']:>9,}{row['share_of_peak']:>9.1%}"
+        f"{waiting:>11}{row['warm_up_s']:>7.0f} s"
+    )
+
+
 def main() -> None:
     with without_traceback():
         app()

@@ -20,6 +20,7 @@ from vlrepro.sources.transfer import is_url
 Folder = str | PathLike[str]
 
 PACKAGE = Path(__file__).parent
+ORIGIN = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
 # A wheel carries these under template/; pyproject.toml lists them again to put them there.
 TEMPLATE = (
     *("Snakefile", "workflow", "profiles", "params.yaml", "dvc.yaml", ".dvcignore", ".gitignore"),
@@ -36,11 +37,10 @@ def init(directory: Folder, scale: str = "demo", mirror: Folder | None = None) -
         raise InputError(f"{target} exists and is not an empty folder. Choose another name.")
     location, listed = (None, {}) if mirror is None else _checked_mirror(os.fspath(mirror), scale)
 
-    origin = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
     skipped = shutil.ignore_patterns("__pycache__", "template")
     shutil.copytree(PACKAGE, target / "src" / "vlrepro", ignore=skipped)
     for name in TEMPLATE:
-        (shutil.copytree if (origin / name).is_dir() else shutil.copy)(origin / name, target / name)
+        (shutil.copytree if (ORIGIN / name).is_dir() else shutil.copy)(ORIGIN / name, target / name)
     (target / "run").chmod(0o755)
 
     params = (target / "params.yaml").read_text("utf-8")

@@ -22,6 +22,7 @@ FORMAT = 1
 
 class CommonsenseTask(Task[Annotated]):
     train: Objects
+    steady = False  # RoIAlign routes each box to a level of the pyramid
 
     def __init__(self, train: Objects) -> None:
         self.train = train
@@ -34,7 +35,6 @@ class CommonsenseTask(Task[Annotated]):
 
     def loss(self, model: nn.Module, batch: Annotated) -> Tensor:
         pixels = self.train.resnet.standardise(batch.pixels.permute(0, 3, 1, 2) / 255)
-        # RoIAlign routes each box to a level of the pyramid, so this task does wait for the device.
         boxes = batch.boxes.split(batch.image_of.bincount().tolist())
         x = model.get_submodule("features")(pixels, list(boxes))
         return model.get_submodule("intervention")(x, batch.classes, batch.image_of, batch.share)

@@ -16,7 +16,11 @@ class Extraction(Section):
     batch_size: int = Field(default=8, ge=1, exclude=True)
 
 
-class DetectedRegions(Extraction):
+class Network(Extraction):
+    precision: Literal["auto", "float32"] = "auto"  # auto is float16 on a GPU
+
+
+class DetectedRegions(Network):
     extractor: Literal["detr"]
     model: str = "facebook/detr-resnet-50"
     regions: Count = 36
@@ -24,7 +28,7 @@ class DetectedRegions(Extraction):
     long_side: Pixels = 1333
 
 
-class BackboneGrid(Extraction):
+class BackboneGrid(Network):
     extractor: Literal["timm"]
     model: str = "timm/resnext50_32x4d.a1h_in1k"
     cells: Count = 8  # along each side

@@ -1,6 +1,7 @@
 """What a job may use. None of it is part of a job's key."""
 
 from fnmatch import fnmatchcase
+from typing import Literal
 
 from vlrepro.config.base import Count, Section
 
@@ -11,10 +12,12 @@ class Allowance(Section):
 
 
 class Spread(Section):
-    """How one batch is shared out. The batch itself stays the same."""
+    """How the work on one batch is shared out and run. The batch itself stays the same."""
 
     processes: Count = 1  # each with a GPU, and with the threads and memory of `train`
     at_once: Count | None = None  # the most examples in one pass of one process
+    compile: Literal[True, False, "auto"] = "auto"  # auto: long runs on a GPU
+    graphs: bool = True  # on a GPU
 
 
 class Resources(Section):

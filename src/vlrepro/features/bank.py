@@ -30,7 +30,7 @@ class FeatureBank:
         resident: bool | None = None,
         with_classes: bool = False,
     ) -> None:
-        self.store = store
+        self.store, self.device = store, device
         if resident is None:
             resident = fit_on(device, [store])
         self.home = device if resident else torch.device("cpu")

@@ -75,27 +75,34 @@ def extract(
     threads: int,
 ) -> None:
     images = pd.read_parquet(share.images).iloc[share.shard :: share.shards]
-    photographs = Photographs(share.archives)
+    photographs, gpu = Photographs(share.archives), device.type == "cuda"
     progress = Progress(f"shard {share.shard}", len(images), "images")
 
     def load(entry: tuple[int, str]) -> Loaded:
         image = decode(photographs.read(entry[1]))
-        return Loaded(entry[0], image.size, torch.from_numpy(np.array(extractor.resize(image))))
+        pixels = torch.from_numpy(np.array(extractor.resize(image)))
+        return Loaded(entry[0], image.size, pixels.pin_memory() if gpu else pixels)
+
+    @torch.inference_mode()
+    def look(batch: list[Loaded]) -> list[StoredImage]:
+        pixels = torch.stack([image.pixels.to(device, non_blocking=True) for image in batch])
+        # Permuting bytes that are laid out by pixel gives channels-last at no cost.
+        found = extractor.find(pixels.permute(0, 3, 1, 2) / 255, [one.image_id for one in batch])
+        return [
+            StoredImage(one.image_id, one.size, *(p.cpu().numpy() for p in parts if p is not None))
+            for one, parts in zip(batch, found, strict=True)
+        ]
 
     def stored() -> Iterator[StoredImage]:
         loaded = map_ahead(load, zip(images.image_id, images.member, strict=True), threads)
-        for batch in _batches_of_one_shape(loaded, batch_size):
-            # Permuting bytes that are laid out by pixel gives channels-last at no cost.
-            pixels = torch.stack([image.pixels for image in batch]).to(device).permute(0, 3, 1, 2)
-            found = extractor.find(pixels / 255, [image.image_id for image in batch])
-            for image, parts in zip(batch, found, strict=True):
-                arrays = (part.cpu().numpy() for part in parts if part is not None)
-                yield StoredImage(image.image_id, image.size, *arrays)
+        batches = _batches_of_one_shape(loaded, batch_size)
+        # A GPU is fed by a thread of its own, so that it does not wait while images are written.
+        for batch in map_ahead(look, batches, 1) if gpu else map(look, batches):
+            yield from batch
             progress.advance(len(batch))
 
     try:
-        with torch.inference_mode():
-            write_shard(out / "shard.h5", stored(), extractor.identity)
+        write_shard(out / "shard.h5", stored(), extractor.identity)
     except torch.OutOfMemoryError:
         raise InputError(
             f"the GPU has no room for {batch_size} images at once. Lower these features' "

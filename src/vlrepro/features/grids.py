@@ -15,7 +15,7 @@ from vlrepro.devices import claim
 from vlrepro.errors import InputError
 from vlrepro.features.extraction import Found, Share, extract
 from vlrepro.features.pooling import cell_boxes, pool_cells
-from vlrepro.features.pretrained import identity_of, loading, standardise
+from vlrepro.features.pretrained import identity_of, in_precision, loading, standardise
 
 
 class Backbone:
@@ -34,7 +34,8 @@ class Backbone:
 
     def find(self, pixels: Tensor, image_ids: Sequence[int]) -> Iterator[Found]:
         config, recipe = self.config, self.recipe
-        maps = self.model.forward_features(standardise(pixels, recipe["mean"], recipe["std"]))
+        with in_precision(config, pixels):
+            maps = self.model.forward_features(standardise(pixels, recipe["mean"], recipe["std"]))
         if maps.ndim != 4 or maps.shape[1] != self.model.num_features:
             raise InputError(
                 f"{config.model} gives no channels-first feature map. "
@@ -45,7 +46,7 @@ class Backbone:
                 f"{config.model} gives {maps.shape[-1]} cells a side at {config.side} pixels, "
                 f"fewer than {config.cells}. Raise `side` or lower `cells` in params.yaml."
             )
-        return (Found(cells, self.boxes) for cells in pool_cells(maps, config.cells))
+        return (Found(cells, self.boxes) for cells in pool_cells(maps, config.cells).cpu())
 
 
 def extract_grids(

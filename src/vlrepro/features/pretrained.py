@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from PIL import Image
 from torch import Tensor
 
@@ -28,6 +29,11 @@ def loading(model: str, kind: str) -> Iterator[None]:
             f"{model} cannot be loaded as {kind}: {str(error).strip()[:300]}\n"
             f"Set `model` in params.yaml to {kind} with safetensors weights."
         ) from None
+
+
+def in_precision(config: Pretrained, pixels: Tensor) -> torch.autocast:
+    """Float16, which the store rounds to anyway. Bfloat16 would move boxes by whole pixels."""
+    return torch.autocast("cuda", enabled=config.precision == "auto" and pixels.is_cuda)
 
 
 def fit_sides(image: Image.Image, short_side: int, long_side: int) -> Image.Image:

@@ -77,7 +77,7 @@ def _checked_arrays(image: StoredImage) -> dict[str, NDArray[Any]]:
         if not np.abs(values).max() <= np.finfo(kind).max:  # also true of NaN
             raise InputError(
                 f"image {image.image_id}: its {name} are not finite in half precision. "
-                "Check the extractor's weights."
+                "Check the extractor's weights, or set its `precision` to float32 in params.yaml."
             )
         arrays[name] = values.astype(kind)
     if (image.boxes[:, 2:] < image.boxes[:, :2]).any():

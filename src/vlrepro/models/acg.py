@@ -11,6 +11,7 @@ from vlrepro.config.models import AcgConfig
 from vlrepro.nn.attention import Attention
 from vlrepro.nn.decoder import Decoder, Memory
 from vlrepro.nn.inputs import Images, Sizes
+from vlrepro.nn.speed import Block, Dropout
 
 
 class Concatenation(nn.Module):
@@ -40,7 +41,7 @@ class Gate(nn.Module):
         return v + f * g_v + (1 - f if self.form == "complementary" else f) * g_c
 
 
-class EncoderLayer(nn.Module):
+class EncoderLayer(Block):
     """The fusion, then equations 9 and 10. There is no feed-forward part."""
 
     def __init__(self, config: AcgConfig, first: bool) -> None:
@@ -51,7 +52,7 @@ class EncoderLayer(nn.Module):
         elif config.fusion == "every-layer" or (config.fusion == "once" and first):
             self.fuse = Concatenation(config)
         self.attend = Attention(config.width, config.heads, config.dropout)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.norm = nn.LayerNorm(config.width)
 
     def forward(self, v: Tensor, c: Tensor | None, mask: Tensor) -> Tensor:
@@ -66,7 +67,7 @@ class Acg(nn.Module):
         self.project_v = nn.Linear(sizes.feature_width, config.width)
         if config.fusion != "none":
             self.project_c = nn.Linear(sizes.commonsense_width, config.width)
-        self.dropout = nn.Dropout(config.feature_dropout)
+        self.dropout = Dropout(config.feature_dropout)
         self.encoder = nn.ModuleList(
             EncoderLayer(config, first=number == 0) for number in range(config.encoder_layers)
         )

@@ -17,6 +17,7 @@ from vlrepro.nn.blocks import feed_forward
 from vlrepro.nn.inputs import PADDING, Images, Sizes, Trees
 from vlrepro.nn.recurrent import BidirectionalGru
 from vlrepro.nn.spatial import LABELS, NO_EDGE, SELF, spatial_labels
+from vlrepro.nn.speed import Block, Dropout
 
 BOX = 5  # corners and area
 SMALLEST_WEIGHT = 1e-6
@@ -34,12 +35,29 @@ def masked_softmax(logits: Tensor, mask: Tensor, dim: int) -> Tensor:
     return logits.masked_fill(~mask, -torch.inf).softmax(dim)
 
 
-class ImplicitGraph(nn.Module):
+class Node(Block):
+    """§3.1.1: W [q; f / ‖f‖; box] + b. Part by part, q is mapped once, and f has no gradient."""
+
+    def __init__(self, text_width: int, feature_width: int, width: int) -> None:
+        super().__init__()
+        self.widths = [text_width, feature_width, BOX]
+        self.map = nn.Linear(sum(self.widths), width)
+        # A feature has length 1, where torch's starting weights expect that of each of its numbers.
+        self.map.weight.data[:, text_width:-BOX] *= feature_width**0.5
+
+    def forward(self, q: Tensor, features: Tensor, boxes: Tensor) -> Tensor:
+        of_q, of_feature, of_box = (w.contiguous() for w in self.map.weight.split(self.widths, 1))
+        lengths = features.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+        v = F.linear(features, of_feature) / lengths + F.linear(boxes, of_box)
+        return v + F.linear(q, of_q, self.map.bias)[:, None]  # (B, R, D)
+
+
+class ImplicitGraph(Block):
     """§3.1.2.1: all pairs, with αᵢⱼ ∝ bᵢⱼ exp(sᵢⱼ), bᵢⱼ = ReLU(w · bilinear(boxᵢ, boxⱼ))."""
 
     def __init__(self, config: CaGenConfig) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.project = Projections(config.width, config.heads)
         # w · bilinear(x, y), biases and all, is one matrix per head between [x; 1] and [y; 1].
         geometry = torch.randn(config.heads, BOX + 1, BOX + 1) / (BOX + 1)
@@ -56,7 +74,7 @@ class ImplicitGraph(nn.Module):
         return v + heads.transpose(1, 2).flatten(2).relu()
 
 
-class SpatialGraph(nn.Module):
+class SpatialGraph(Block):
     """§3.1.2.2: one softmax over an object's edges: those out, those in, and its own loop.
 
     An edge's logit is (U vᵢ) · (V_dir vⱼ) / √E + c_label, and its message W_dir vⱼ + b_label.
@@ -65,7 +83,7 @@ class SpatialGraph(nn.Module):
     def __init__(self, config: CaGenConfig) -> None:
         super().__init__()
         self.heads = config.heads
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.query = nn.Linear(config.width, config.width)
         self.key_value = nn.Linear(config.width, 2 * 3 * config.width, bias=False)
         self.label_logit = nn.Parameter(torch.zeros(LABELS, config.heads))
@@ -94,12 +112,12 @@ class SpatialGraph(nn.Module):
         return v + heads.flatten(2).relu()
 
 
-class ConstraintGcn(nn.Module):
+class ConstraintGcn(Block):
     """§3.2.2: h′ᵢ = hᵢ + ReLU(Σⱼ W_dir(i,j) hⱼ + b_label(i,j)), over the dependency tree."""
 
     def __init__(self, width: int, labels: int, dropout: float) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.along = nn.Linear(width, width, bias=False)  # from a head to its dependent
         self.against = nn.Linear(width, width, bias=False)
         self.loop = nn.Linear(width, width)  # its bias is the vector of the label "self"
@@ -119,14 +137,14 @@ class SequenceInstead(nn.Module):
 
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.gru = BidirectionalGru(width, width // 2)
 
     def forward(self, t: Tensor, mask: Tensor, trees: Trees) -> Tensor:
         return t + self.gru(self.dropout(t), mask)[0]
 
 
-class CrossModal(nn.Module):
+class CrossModal(Block):
     """§3.3: A = V W Qᵀ. Each side is joined with what it attends to, and an MLP is added back."""
 
     def __init__(self, width: int, text_width: int, dropout: float) -> None:
@@ -167,16 +185,14 @@ class Layer(nn.Module):
         )
 
 
-class Mutan(nn.Module):
+class Mutan(Block):
     """§3.4.2: Tucker fusion with a core of limited rank, Σᵣ (Aᵣ Wq q) ⊙ (Bᵣ Wv v)."""
 
     def __init__(self, text_width: int, image_width: int, width: int, rank: int, dropout: float):
         super().__init__()
         self.rank = rank
         self.text, self.image = (
-            nn.Sequential(
-                nn.Linear(given, width), nn.Dropout(dropout), nn.Linear(width, rank * width)
-            )
+            nn.Sequential(nn.Linear(given, width), Dropout(dropout), nn.Linear(width, rank * width))
             for given in (text_width, image_width)
         )
 
@@ -208,9 +224,7 @@ class CaGen(nn.Module):
         width, text_width, dropout = config.width, 2 * config.gru_width, config.dropout
         self.spatial = config.graph == "spatial" and config.layers > 0
         self.question = Question(config, sizes)
-        self.node = nn.Linear(text_width + sizes.feature_width + BOX, width)
-        # A feature has length 1, where torch's starting weights expect that of each of its numbers.
-        self.node.weight.data[:, text_width:-BOX] *= sizes.feature_width**0.5
+        self.node = Node(text_width, sizes.feature_width, width)
         self.exchange = CrossModal(width, text_width, dropout)
         self.layers = nn.ModuleList(Layer(config, sizes) for _ in range(config.layers))
         self.score_word = feed_forward(text_width, text_width, 1, nn.ReLU, dropout)
@@ -226,8 +240,7 @@ class CaGen(nn.Module):
     def attend(self, words: Tensor, images: Images, trees: Trees) -> Attended:
         t_mask, scene = words != PADDING, self._scene(images)
         t, q = self.question(words, t_mask)
-        features = F.normalize(images.features, dim=-1)
-        v = self.node(torch.cat([_beside(q, features), scene.boxes], -1))  # §3.1.1
+        v = self.node(q, images.features, scene.boxes)
         v, t = self.exchange(v, scene.mask, t, t_mask)  # objects and words
         for layer in self.layers:
             v, t = layer(v, scene, t, t_mask, trees)  # relations and phrases

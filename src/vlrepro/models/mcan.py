@@ -10,6 +10,7 @@ from vlrepro.config.models import McanConfig
 from vlrepro.nn.attention import Attention
 from vlrepro.nn.blocks import AnswerHead, QuestionEncoder, feed_forward
 from vlrepro.nn.inputs import Images, Sizes
+from vlrepro.nn.speed import Block, Dropout
 
 
 class Residual(nn.Module):
@@ -18,7 +19,7 @@ class Residual(nn.Module):
     def __init__(self, config: McanConfig, sublayer: nn.Module) -> None:
         super().__init__()
         self.sublayer = sublayer
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.norm = nn.LayerNorm(config.width)
 
     def forward(self, x: Tensor, *others: Tensor) -> Tensor:
@@ -34,7 +35,7 @@ def ffn(config: McanConfig) -> Residual:
     return Residual(config, feed_forward(width, config.ff_width, width, nn.ReLU, config.dropout))
 
 
-class SelfAttentionLayer(nn.Module):
+class SelfAttentionLayer(Block):
     """SA: words attend to words."""
 
     def __init__(self, config: McanConfig) -> None:
@@ -46,7 +47,7 @@ class SelfAttentionLayer(nn.Module):
         return self.ffn(self.attend(t, t, t_mask))
 
 
-class GuidedAttentionLayer(nn.Module):
+class GuidedAttentionLayer(Block):
     """SGA: regions attend to regions, then to words."""
 
     def __init__(self, config: McanConfig) -> None:

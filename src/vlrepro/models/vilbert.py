@@ -15,6 +15,7 @@ from torch.nn.utils.parametrizations import weight_norm
 from vlrepro.config.models import VilbertConfig
 from vlrepro.nn.bert import EPSILON, Bert, Layer, Text, Transform, as_text
 from vlrepro.nn.inputs import Images, Sizes
+from vlrepro.nn.speed import Block, Dropout, widened
 
 ALIGNED, SWAPPED = 0, 1  # the classes of the alignment head
 TASK_HEADS = ("answer", "choose", "locate")  # which pre-training does not touch
@@ -29,7 +30,7 @@ class Regions(NamedTuple):
 
 
 def as_regions(images: Images) -> Regions:
-    features, boxes, mask = images.features.float(), images.boxes, images.mask
+    features, boxes, mask = widened(images.features), images.boxes, images.mask
     mean = (mask / mask.sum(1, keepdim=True))[:, None] @ features  # (B, 1, F)
     whole = torch.cat([torch.zeros_like(boxes[:, :1, :2]), torch.ones_like(boxes[:, :1, 2:])], -1)
     boxes = torch.cat([whole, boxes], 1)
@@ -61,14 +62,14 @@ class RegionEmbeddings(nn.Module):
         self.features = nn.Linear(feature_width, width)
         self.locations = nn.Linear(5, width)
         self.norm = nn.LayerNorm(width, EPSILON)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, regions: Regions) -> Tensor:
         v = self.features(regions.features) + self.locations(regions.locations)
         return self.dropout(self.norm(v))  # (B, 1 + R, D)
 
 
-class CoAttention(nn.Module):
+class CoAttention(Block):
     """Figure 2b: two Transformer layers that exchange their keys and values."""
 
     def __init__(self, config: VilbertConfig, sizes: Sizes) -> None:
@@ -107,7 +108,7 @@ class Vilbert(nn.Module):
         )
         self.pool_text = nn.Linear(sizes.word_width, joint)
         self.pool_image = nn.Linear(width, joint)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
         self.alignment = nn.Linear(joint, 2)
         self.choose = nn.Linear(joint, 1)
@@ -122,7 +123,7 @@ class Vilbert(nn.Module):
             self.answer = nn.Sequential(
                 normalised(joint, 2 * joint),
                 nn.ReLU(),
-                nn.Dropout(config.classifier_dropout),
+                Dropout(config.classifier_dropout),
                 normalised(2 * joint, sizes.answers),
             )
 

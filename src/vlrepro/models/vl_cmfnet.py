@@ -13,6 +13,7 @@ from vlrepro.nn.attention import Attention
 from vlrepro.nn.blocks import AnswerHead, QuestionEncoder, feed_forward
 from vlrepro.nn.inputs import Images, Sizes
 from vlrepro.nn.routing import RoutedAttention, span_masks
+from vlrepro.nn.speed import Block, Dropout
 
 
 def mlp(config: VlCmfNetConfig, hidden: int) -> nn.Module:
@@ -41,13 +42,13 @@ class Unit(nn.Module):
         return self.ff_norm(x + self.ff(x))
 
 
-class EncoderLayer(nn.Module):
+class EncoderLayer(Block):
     """A language layer (equation 5) or, with spans, a vision layer (equation 12)."""
 
     def __init__(self, config: VlCmfNetConfig, spans: Tensor | None = None) -> None:
         super().__init__()
         self.unit = Unit(config, spans)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.mlp = mlp(config, config.mlp_width)
         self.unit_norm, self.mlp_norm = nn.LayerNorm(config.width), nn.LayerNorm(config.width)
 
@@ -56,7 +57,7 @@ class EncoderLayer(nn.Module):
         return self.mlp_norm(x + self.mlp(x))
 
 
-class FusionBranch(nn.Module):
+class FusionBranch(Block):
     """One modality takes in the other through a gate: equation 16 or, with spans, 17."""
 
     def __init__(self, config: VlCmfNetConfig, gate: float, spans: Tensor | None = None) -> None:
@@ -72,7 +73,7 @@ class FusionBranch(nn.Module):
         return x + self.mlp(x)
 
 
-class Aggregation(nn.Module):
+class Aggregation(Block):
     """Equation 18: cells and words attend to one another as one sequence."""
 
     def __init__(self, config: VlCmfNetConfig) -> None:

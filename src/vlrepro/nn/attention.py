@@ -1,7 +1,10 @@
 """Multi-head attention on torch's fused kernel."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from vlrepro.nn.speed import dropout
 
 
 class Projections(nn.Module):
@@ -48,12 +51,20 @@ class Attention(nn.Module):
         mask: Tensor | None = None,
         causal: bool = False,
     ) -> Tensor:
-        heads = F.scaled_dot_product_attention(
-            query,
-            key,
-            value,
-            None if mask is None else mask[:, None, None],
-            self.dropout if self.training else 0.0,
-            causal,
-        )  # (B, H, N, E)
+        rate = self.dropout if self.training else 0.0
+        attend = _spelt_out if rate and query.is_cpu else F.scaled_dot_product_attention
+        mask = None if mask is None else mask[:, None, None]
+        heads = attend(query, key, value, mask, rate, causal)
         return self.merge(heads.transpose(1, 2).flatten(2))  # (B, N, D)
+
+
+def _spelt_out(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, rate: float, causal: bool
+) -> Tensor:
+    """A CPU has no fused kernel with dropout, and torch's stand-in for it is slower than this."""
+    if causal:
+        mask = torch.ones(query.shape[-2], key.shape[-2], dtype=torch.bool).tril()
+    logits = query * query.shape[-1] ** -0.5 @ key.mT  # (B, H, N, M)
+    if mask is not None:
+        logits = logits + torch.where(mask, 0, -torch.inf).to(logits.dtype)
+    return dropout(logits.softmax(-1), rate) @ value  # (B, H, N, E)

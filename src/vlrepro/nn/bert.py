@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from vlrepro.nn.attention import Attention
 from vlrepro.nn.inputs import PADDING, Sizes
+from vlrepro.nn.speed import Block, Dropout
 
 EPSILON = 1e-12
 
@@ -18,9 +19,9 @@ class Text(NamedTuple):
     mask: Tensor  # (B, T)
 
 
-def as_text(tokens: Tensor, separator: int | None = None) -> Text:
+def as_text(tokens: Tensor, separator: int | None = None, trim: bool = True) -> Text:
     """What follows the first `separator` is the second segment."""
-    if tokens.is_cpu:  # elsewhere, finding the longest text would stall the device
+    if trim and tokens.is_cpu:  # elsewhere, finding the longest text would stall the device
         tokens = tokens[:, : (tokens != PADDING).sum(1).max()]
     tokens = tokens.long()
     ends = torch.zeros_like(tokens) if separator is None else (tokens == separator).long()
@@ -34,7 +35,7 @@ class Embeddings(nn.Module):
         self.positions = nn.Embedding(sizes.positions, sizes.word_width)
         self.segments = nn.Embedding(2, sizes.word_width)
         self.norm = nn.LayerNorm(sizes.word_width, EPSILON)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, text: Text) -> Tensor:
         places = self.positions.weight[: text.tokens.shape[1]]
@@ -42,7 +43,7 @@ class Embeddings(nn.Module):
         return self.dropout(self.norm(t))  # (B, T, D)
 
 
-class Layer(nn.Module):
+class Layer(Block):
     """Attention, then a feed-forward part, each added to its input and then normalised."""
 
     def __init__(
@@ -54,7 +55,7 @@ class Layer(nn.Module):
         self.widen = nn.Linear(width, ff_width)
         self.narrow = nn.Linear(ff_width, width)
         self.ff_norm = nn.LayerNorm(width, EPSILON)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, mask: Tensor, first_only: bool = False) -> Tensor:
         """Self-attention. With `first_only`, just position 0 is updated and returned."""

@@ -4,13 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from vlrepro.nn.inputs import PADDING, Sizes
+from vlrepro.nn.speed import Block, Dropout
 
 
 def feed_forward(
     width: int, hidden: int, out: int, activation: type[nn.Module], dropout: float
 ) -> nn.Sequential:
     return nn.Sequential(
-        nn.Linear(width, hidden), activation(), nn.Dropout(dropout), nn.Linear(hidden, out)
+        nn.Linear(width, hidden), activation(), Dropout(dropout), nn.Linear(hidden, out)
     )
 
 
@@ -46,7 +47,7 @@ class AttentionPool(nn.Module):
         return self.merge((weights * x).sum(1))  # (B, out)
 
 
-class AnswerHead(nn.Module):
+class AnswerHead(Block):
     """MCAN's classifier: pool each modality, add the two, and score every answer."""
 
     def __init__(self, width: int, answers: int, dropout: float) -> None:

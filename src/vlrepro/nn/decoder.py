@@ -14,6 +14,7 @@ from vlrepro.config.models import Captioner
 from vlrepro.nn.attention import Attention
 from vlrepro.nn.blocks import feed_forward
 from vlrepro.nn.inputs import START
+from vlrepro.nn.speed import Block, Dropout
 
 
 class Memory(NamedTuple):
@@ -43,7 +44,7 @@ class Cache:
             held[..., : self.length, :] = held[:, rows, :, : self.length]
 
 
-class DecoderLayer(nn.Module):
+class DecoderLayer(Block):
     def __init__(self, config: Captioner) -> None:
         super().__init__()
         width = config.width
@@ -51,7 +52,7 @@ class DecoderLayer(nn.Module):
         self.on_image = Attention(width, config.heads, config.dropout)
         self.ffn = feed_forward(width, config.ff_width, width, nn.ReLU, config.dropout)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def forward(
         self, t: Tensor, image: tuple[Tensor, Tensor], mask: Tensor, cache: Cache | None
@@ -77,7 +78,7 @@ class Decoder(nn.Module):
         self.embedding = nn.Embedding(words, config.width)
         nn.init.normal_(self.embedding.weight, std=config.width**-0.5)
         self.register_buffer("positions", sinusoids(config.max_words, config.width), False)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
         self.next_word = nn.Linear(config.width, words)
 

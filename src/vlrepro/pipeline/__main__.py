@@ -53,8 +53,7 @@ def main() -> None:
                 threads=max(1, given.threads // processes),
                 mem_mb=max(1, given.mem_mb // processes),
                 gpu=given.gpus > 0,
-                processes=processes,
-                at_once=spread.at_once,
+                **spread.model_dump() | {"processes": processes},
             )
             execute(ledger, job, machine)
         case "plan":

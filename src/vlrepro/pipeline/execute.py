@@ -5,7 +5,6 @@ import inspect
 import resource
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from vlrepro import stamps
 from vlrepro.config.machine import Machine
 from vlrepro.errors import InputError, some
 from vlrepro.files import write_json
+from vlrepro.memory import peak_memory_mb
 from vlrepro.pipeline import cache
 from vlrepro.pipeline.cache import link_result
 from vlrepro.pipeline.gpus import taking_gpus
@@ -113,10 +113,9 @@ def _work(ledger: Ledger, job: Job, recipe: Recipe, machine: Machine) -> Stamp:
 
 def _usage(machine: Machine) -> str:
     used = resource.getrusage(resource.RUSAGE_SELF)
-    peak_mb = used.ru_maxrss * (1 if sys.platform == "darwin" else 2**10) // 10**6
     return (
         f"{used.ru_utime + used.ru_stime:.1f} CPU s on {machine.threads} thread(s); "
-        f"peak {peak_mb} of {machine.mem_mb} MB"
+        f"peak {peak_memory_mb()} of {machine.mem_mb} MB"
     )
 
 

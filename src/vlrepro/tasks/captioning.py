@@ -15,13 +15,15 @@ from vlrepro.metrics.cider import CiderD
 from vlrepro.nn.decoder import Decoder, Memory, shifted
 from vlrepro.nn.inputs import END, PADDING, UNKNOWN, Images
 from vlrepro.nn.search import beam_search, draw, sample, sayable
+from vlrepro.nn.speed import widened
 from vlrepro.text.captions import decode, encode
 from vlrepro.text.words import padded
 from vlrepro.training.checkpoint import Card
 from vlrepro.training.task import Mean, Task, predicted
 
 CAPTIONS = 5  # per image and step
-DECODED_AT_ONCE = 100  # images
+DECODED_AT_ONCE = {"cpu": 100, "cuda": 1000}  # images
+SCORED_AT_ONCE = 100
 
 
 class CaptionBatch(NamedTuple):
@@ -79,9 +81,9 @@ def look(model: nn.Module, batch: CaptionBatch) -> tuple[Decoder, Memory]:
     assert isinstance(model.decoder, Decoder)
     if not batch.images:
         return model.decoder, model(len(batch.rows))
-    images = batch.images._replace(features=batch.images.features.float())
+    images = batch.images._replace(features=widened(batch.images.features))
     return model.decoder, model(
-        images, None if batch.commonsense is None else batch.commonsense.float()
+        images, None if batch.commonsense is None else widened(batch.commonsense)
     )
 
 
@@ -92,9 +94,8 @@ def trimmed(words: Tensor) -> Tensor:
 
 def write(model: nn.Module, split: CaptionedImages, beam: int) -> Tensor:
     """(images, T), on the host."""
-    return predicted(
-        model, split, DECODED_AT_ONCE, lambda one: beam_search(*look(model, one), beam)
-    )
+    size = DECODED_AT_ONCE[next(model.parameters()).device.type]
+    return predicted(model, split, size, lambda one: beam_search(*look(model, one), beam))
 
 
 def predict(model: nn.Module, split: CaptionedImages, beam: int) -> dict[int, str]:
@@ -112,7 +113,7 @@ class Captioning(Task[CaptionBatch]):
         """CIDEr of greedy captions, on Karpathy's tokens, so that training needs no Java."""
         words = write(model, self.val, beam=1).to(next(model.parameters()).device)
         words = words.masked_fill(words == END, PADDING)[:, None]
-        rows = torch.arange(len(words), device=words.device).split(DECODED_AT_ONCE)
+        rows = torch.arange(len(words), device=words.device).split(SCORED_AT_ONCE)
         scores = torch.cat([self.val_cider(some, words[some]) for some in rows])
         return {"cider": 100 * scores.mean().item()}
 
@@ -138,8 +139,7 @@ class CrossEntropy(Captioning):
         decoder, memory = look(model, batch)
         words = given = trimmed(batch.words)
         if self.guessed:
-            # Autocast would keep the weights that it casts here, cut off from their gradients.
-            with torch.no_grad(), uncached_casts(words.device):
+            with torch.no_grad():
                 guesses = draw(decoder(shifted(words), memory))
             given = guesses.where(
                 torch.rand(words.shape, device=words.device) < self.guessed, words
@@ -170,8 +170,7 @@ class SelfCriticism(Captioning):
     def loss(self, model: nn.Module, batch: CaptionBatch) -> Mean:
         # Without dropout, the policy that is scored below is the very one that was sampled.
         decoder, memory = look(model.eval(), batch)
-        with uncached_casts(batch.rows.device):
-            written = sample(decoder, memory, self.config.samples, self.config.baseline == "greedy")
+        written = sample(decoder, memory, self.config.samples, self.config.baseline == "greedy")
         return self.policy_loss(decoder, memory, batch.rows, trimmed(written))
 
     def policy_loss(self, decoder: Decoder, memory: Memory, rows: Tensor, written: Tensor) -> Mean:
@@ -188,8 +187,3 @@ class SelfCriticism(Captioning):
         surprise = F.cross_entropy(logits, words.flatten(), ignore_index=PADDING, reduction="none")
         advantage = rewards[:, :count] - baseline  # (B, K)
         return Mean((advantage * surprise.view_as(words).sum(-1)).sum(), (words != PADDING).sum())
-
-
-def uncached_casts(device: torch.device) -> torch.autocast:
-    kind = "cuda" if device.type == "cuda" else "cpu"
-    return torch.autocast(kind, enabled=torch.is_autocast_enabled(kind), cache_enabled=False)

@@ -58,7 +58,8 @@ class Corpus(Captioned):
         Its second half is swapped. Those pairs are masked too, or the masks would give them away.
         """
         random, half = torch.Generator(self.home).manual_seed(seed), (len(rows) + 1) // 2
-        text = as_text(self.tokens[torch.cat([rows[:half], self.others[rows[half:]]])])
+        tokens = self.tokens[torch.cat([rows[:half], self.others[rows[half:]]])]
+        text = as_text(tokens, trim=self.bank.device.type == "cpu")  # a GPU wants one shape
         masked, words = mask_words(text, self.mask_token, self.words, random)
         hidden, regions = mask_regions(self.bank.rows(self.images[rows])[1], random)
         images = self.bank.gather(self.images[rows[cut]])

@@ -14,6 +14,7 @@ from vlrepro.features.bank import FeatureBank
 from vlrepro.files import write_json
 from vlrepro.metrics.vqa import headline, references, score
 from vlrepro.nn.inputs import Images, Trees
+from vlrepro.nn.speed import widened
 from vlrepro.text.answers import soft_targets
 from vlrepro.text.trees import encode_trees
 from vlrepro.text.words import encode
@@ -70,7 +71,7 @@ class Questions:
 def model_inputs(batch: VqaBatch) -> list[Any]:
     images = batch.images
     if images:  # stored, and moved to the device, in half precision
-        images = images._replace(features=images.features.float())
+        images = images._replace(features=widened(images.features))
     return [part for part in (batch.words, images, batch.trees) if part is not None]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from vlrepro.config.machine import Spread
 from vlrepro.config.training import Training
 from vlrepro.errors import InputError
 from vlrepro.progress import Progress
@@ -34,11 +35,11 @@ class Trainer(Generic[Batch]):
         config: Training,
         seed: int,
         state: Path,
-        at_once: int | None = None,
+        spread: Spread | None = None,
     ) -> None:
         """`model` is already on its device. Training goes on from `state`, if that exists."""
         self.model, self.task, self.config, self.seed, self.state = model, task, config, seed, state
-        self.stepper = Stepper(model, task, config, at_once)
+        self.stepper = Stepper(model, task, config, spread or Spread())
         self.rates = rates(config)
         self.steps_per_epoch = math.ceil(len(task.train) / config.batch_size)
         self.resumed = together.gather(state.exists())[0]
@@ -59,12 +60,11 @@ class Trainer(Generic[Batch]):
         else:
             self._save()  # from here on, a restart keeps this run's uid
         for epoch in range(history.step // per_epoch, self.config.epochs):
-            self.task.begin(epoch)
-            self.model.train()
-            remaining, end = self._shares(epoch), (epoch + 1) * per_epoch
+            self.stepper.begin(epoch)
+            remaining, end = self.shares(epoch), (epoch + 1) * per_epoch
             while (before := history.step) < end:
                 with self._hearing_sigterm():
-                    loss = self._stretch(islice(remaining, STRETCH - before % per_epoch % STRETCH))
+                    loss = self.stretch(islice(remaining, STRETCH - before % per_epoch % STRETCH))
                     point = {
                         "step": history.step,
                         "loss": loss,
@@ -96,7 +96,7 @@ class Trainer(Generic[Batch]):
         steps = self.config.epochs * self.steps_per_epoch
         return self.rates[step // self.steps_per_epoch] * ramp(self.config, step, steps)
 
-    def _shares(self, epoch: int) -> Iterator[Share]:
+    def shares(self, epoch: int) -> Iterator[Share]:
         # The order has its own generator, so that a resumed run can draw it again.
         train, step = self.task.train, self.history.step
         order = np.random.default_rng([self.seed, epoch]).permutation(len(train))
@@ -106,7 +106,7 @@ class Trainer(Generic[Batch]):
             lambda one: self.stepper.share(*one), rest, train.home, self.stepper.device
         )
 
-    def _stretch(self, shares: Iterator[Share]) -> float:
+    def stretch(self, shares: Iterator[Share]) -> float:
         """Take some steps, and return their mean loss."""
         history, total = self.history, torch.zeros((), device=self.stepper.device)
         before, started = history.step, (asked := time.monotonic())
@@ -125,6 +125,7 @@ class Trainer(Generic[Batch]):
         return loss
 
     def _validate(self, epoch: int, progress: Progress) -> dict[str, float]:
+        self.stepper.release()
         self.model.eval()
         metrics = self.task.validate(self.model)
         first = [f"val {name} {value:.2f}" for name, value in metrics.items()][:1]

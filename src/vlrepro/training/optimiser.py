@@ -29,14 +29,27 @@ def make_optimiser(model: nn.Module, config: Training) -> torch.optim.Optimizer:
     for name, weight in model.named_parameters():
         if weight.requires_grad:
             alike[weight.ndim > 1, factors.get(name.partition(".")[0], 1.0)].append(weight)
+    device = next(model.parameters()).device
+    gpu = device.type == "cuda"
     groups = [
-        {"params": weights, "weight_decay": config.weight_decay * decays, "factor": factor}
+        {
+            "params": weights,
+            "weight_decay": config.weight_decay * decays,
+            "factor": factor,
+            # A graph or a compiled step would keep a plain number for ever.
+            "lr": torch.tensor(config.rate, device=device),
+        }
         for (decays, factor), weights in sorted(alike.items(), reverse=True)
     ]
     betas = (config.betas[0], config.betas[1])
     if config.optimiser == "sgd":
-        return torch.optim.SGD(groups, config.rate, momentum=betas[0], foreach=True)
-    if config.optimiser == "adamax":  # torch has no fused kernel for it
-        return torch.optim.Adamax(groups, config.rate, betas, config.epsilon, foreach=True)
+        return torch.optim.SGD(groups, momentum=betas[0], fused=True)
+    if config.optimiser == "adamax":
+        return torch.optim.Adamax(groups, betas=betas, eps=config.epsilon, capturable=gpu)
     kind = torch.optim.AdamW if config.optimiser == "adamw" else torch.optim.Adam
-    return kind(groups, config.rate, betas, config.epsilon, fused=True)
+    return kind(groups, betas=betas, eps=config.epsilon, fused=True, capturable=gpu)
+
+
+def set_rate(optimiser: torch.optim.Optimizer, rate: float) -> None:
+    for group in optimiser.param_groups:
+        group["lr"].fill_(rate * group["factor"])

@@ -41,10 +41,11 @@ def fit(
     machine: Machine,
     facts: Mapping[str, str | int],
 ) -> None:
-    trainer = Trainer(
-        network, task, training, seed, out / ".scratch" / "state.safetensors", machine.at_once
-    )
-    known = circumstances(network, machine, trainer.stepper.bfloat16) | {
+    state = out / ".scratch" / "state.safetensors"
+    stepper = (trainer := Trainer(network, task, training, seed, state, machine)).stepper
+    known = circumstances(network, machine, bool(stepper.bfloat16)) | {
+        "compiled": str(bool(stepper.compiled)),
+        "graphs": str(bool(stepper.graph)),
         "train_examples": len(task.train),
         "training_seed": seed,
         **facts,

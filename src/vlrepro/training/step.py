@@ -1,15 +1,23 @@
 """One optimiser step on one batch, whether that is taken whole or in parts."""
 
 import math
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, Generic, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from vlrepro.config.machine import Spread
 from vlrepro.config.training import Training
-from vlrepro.training import together
-from vlrepro.training.optimiser import make_optimiser
+from vlrepro.errors import InputError
+from vlrepro.training import compiling, together
+from vlrepro.training.graphs import Graphed
+from vlrepro.training.optimiser import make_optimiser, set_rate
+from vlrepro.training.precision import InBfloat16, has_bfloat16
 from vlrepro.training.task import Batch, Mean, Task
+
+WORTH_COMPILING = 5_000  # steps
 
 
 class Share(NamedTuple):
@@ -17,61 +25,120 @@ class Share(NamedTuple):
 
     parts: list[Any]
     spare: bool  # the batch had no row left for it, so its one part must weigh nothing
+    full: bool  # an epoch's last batch is not, and is not worth compiling for
 
 
-def uses_bfloat16(config: Training, device: torch.device) -> bool:
-    if config.precision == "auto":
-        return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return config.precision == "bfloat16"
+class Sums(NamedTuple):
+    """Over one process's share."""
+
+    loss: Tensor
+    items: Tensor | None  # if the loss is still to be divided
+    gradients: list[Tensor | None]
 
 
 class Stepper(Generic[Batch]):
     def __init__(
-        self, model: nn.Module, task: Task[Batch], config: Training, at_once: int | None
+        self, model: nn.Module, task: Task[Batch], config: Training, spread: Spread
     ) -> None:
-        """`at_once` is the most examples that one pass may hold."""
-        self.model, self.task, self.clip_norm = model, task, config.clip_norm
-        self.device = next(model.parameters()).device
-        self.bfloat16 = uses_bfloat16(config, self.device)
+        self.model, self.task, self.config = model, task, config
+        self.weights = list(model.parameters())
+        self.device = self.weights[0].device
         self.optimiser = make_optimiser(model, config)
-        passes = math.ceil(config.batch_size / together.processes() / at_once) if at_once else 1
-        self.pieces = passes * together.processes()
+        mine = config.batch_size / together.processes()
+        self.pieces = math.ceil(mine / (spread.at_once or mine)) * together.processes()
+
+        native = config.precision == "auto" and has_bfloat16(self.device)
+        self.bfloat16 = InBfloat16(model) if native or config.precision == "bfloat16" else None
+        self.compiled = compiling.Compiled(model) if self._compiles(spread) else None
+        self.update: Callable[[], object] = self.optimiser.step
+        if self.compiled and config.optimiser == "adamax":  # torch has no fused kernel for it
+            self.update = torch.compile(self.optimiser.step)
+
+        self.whole_step: Callable[[Share], Tensor] = self._whole_step
+        self.sums: Callable[[Share], Sums] = self._sums
+        self.graph: Graphed[Share, Any] | None = None
+        if spread.graphs and task.steady and self.device.type == "cuda":
+            if together.processes() == 1:
+                self.whole_step = self.graph = Graphed(self._whole_step)
+            else:  # their exchange stays outside it
+                self.sums = self.graph = Graphed(self._sums)
+
+    def _compiles(self, spread: Spread) -> bool:
+        obstacle = compiling.obstacle(self.device)
+        if spread.compile != "auto":
+            if spread.compile and obstacle:
+                raise InputError(
+                    f"nothing can be compiled, for {obstacle}. "
+                    "Set `compile` to auto under resources.runs in params.yaml."
+                )
+            return spread.compile and self.task.steady
+        steps = self.config.epochs * len(self.task.train) / self.config.batch_size
+        wanted = self.device.type == "cuda" and self.task.steady and steps >= WORTH_COMPILING
+        if wanted and obstacle:
+            print(f"training without compiling, which is slower, for {obstacle}")
+        return wanted and not obstacle
+
+    def begin(self, epoch: int) -> None:
+        self.task.begin(epoch)
+        self.model.train()
+        self.release()
+
+    def release(self) -> None:
+        """Give back the memory of the graph and the gradients."""
+        self.optimiser.zero_grad()
+        if self.graph:
+            self.graph.forget()
 
     def share(self, step: int, rows: Tensor) -> Share:
         mine = together.my_turns(range(min(self.pieces, len(rows))))
         cuts = [slice(first, None, self.pieces) for first in mine] or [slice(1)]
-        return Share([self.task.part(rows, cut, step) for cut in cuts], spare=not mine)
+        parts = [self.task.part(rows, cut, step) for cut in cuts]
+        return Share(parts, spare=not mine, full=len(rows) == self.config.batch_size)
 
     def step(self, share: Share, rate: float) -> Tensor:
-        for group in self.optimiser.param_groups:
-            group["lr"] = rate * group["factor"]
+        """The batch's loss, which the next step may overwrite."""
+        set_rate(self.optimiser, rate)
+        return self.whole_step(share)
+
+    def _whole_step(self, share: Share) -> Tensor:
         loss = self.gradient(share)
-        if self.clip_norm:
-            nn.utils.clip_grad_norm_(self.model.parameters(), self.clip_norm)
-        self.optimiser.step()
+        if self.config.clip_norm:
+            nn.utils.clip_grad_norm_(self.weights, self.config.clip_norm)
+        self.update()
         return loss
 
     def gradient(self, share: Share) -> Tensor:
         """Give each weight the gradient of the whole batch's loss, and return that loss."""
-        self.optimiser.zero_grad()
-        if self.pieces == 1:
-            loss = self._loss(share.parts[0])
-            (whole := loss.value if isinstance(loss, Mean) else loss).backward()
-            return whole.detach()
+        loss, items, gradients = self.sums(share)
+        if self.pieces > 1:
+            for weight, gradient in zip(self.weights, gradients, strict=True):
+                weight.grad = gradient
+            summed = [loss, *(one for one in gradients if one is not None)]
+            together.add_up(summed if items is None else [items, *summed])
+            if items is not None:
+                torch._foreach_div_(summed, items)
+        return loss
 
+    def _sums(self, share: Share) -> Sums:
+        self.optimiser.zero_grad()
         total, items = (torch.zeros((), device=self.device) for _ in range(2))
-        for part in share.parts:
-            loss = self._loss(part)
-            its_total, its_items = loss if isinstance(loss, Mean) else (loss, 0)
-            (its_total := its_total * (not share.spare)).backward()
-            total += its_total.detach()
-            items += its_items * (not share.spare)
-        gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
-        together.add_up([total, items, *gradients])
-        if isinstance(loss, Mean):
-            torch._foreach_div_([total, *gradients], items)
-        return total
+        with ExitStack() as stack:
+            if self.compiled and share.full:
+                stack.enter_context(self.compiled.in_use())
+            if self.bfloat16:  # the recurrences stay float32, and 10 bits are more than its 7
+                stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=True))
+            for part in share.parts:
+                loss = self._loss(part)
+                if isinstance(loss, Mean) and self.pieces == 1:
+                    loss = loss.value
+                its_total, its_items = loss if isinstance(loss, Mean) else (loss, 0)
+                (its_total := its_total * (not share.spare)).backward()
+                total += its_total.detach()
+                items += its_items * (not share.spare)
+        gradients = [weight.grad for weight in self.weights]
+        return Sums(total, items if isinstance(loss, Mean) else None, gradients)
 
     def _loss(self, part: Batch) -> Tensor | Mean:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            return self.task.loss(self.model, part)
+        if self.bfloat16:
+            return self.bfloat16.run(lambda: self.task.loss(self.model, part))
+        return self.task.loss(self.model, part)

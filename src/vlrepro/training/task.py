@@ -36,6 +36,9 @@ class Mean(NamedTuple):
 
 class Task(ABC, Generic[Batch]):
     train: Examples[Batch]
+    # Whether, on a GPU, its loss never waits for the device and its full batches have one shape.
+    # Only then is a step compiled, or replayed as a graph.
+    steady = True
 
     def begin(self, epoch: int) -> None:
         """Called before an epoch's first batch is made, and again if the epoch is resumed."""
@@ -48,7 +51,7 @@ class Task(ABC, Generic[Batch]):
     def loss(self, model: nn.Module, batch: Batch) -> Tensor | Mean:
         """What to minimise. The losses of a batch's parts must add up to that of the whole.
 
-        It must not wait for the device: no `item`, and no `if` on a tensor.
+        To be `steady`, it has no `item`, no `if` on a tensor, and no state but what `begin` sets.
         """
 
     def validate(self, model: nn.Module) -> dict[str, float]:
@@ -58,11 +61,27 @@ class Task(ABC, Generic[Batch]):
 def made_ahead(
     make: Callable[[Item], Batch], items: Iterable[Item], home: torch.device, device: torch.device
 ) -> Iterator[Batch]:
-    if home.type == device.type:
+    if device.type != "cuda":
         return map(make, items)
-    # The store stays on the host: gather and pin ahead, so that a copy never holds up a step.
-    pinned = map_ahead(lambda item: _each(make(item), Tensor.pin_memory), items, 2)
-    return (moved(batch, device) for batch in pinned)
+    if home.type == "cuda":
+        return _beside_the_work(map(make, items))
+    threads = max(2, torch.get_num_threads())
+    pinned = map_ahead(lambda item: each(make(item), Tensor.pin_memory), items, threads)
+    return _beside_the_work(moved(batch, device) for batch in pinned)
+
+
+def _beside_the_work(made: Iterator[Batch]) -> Iterator[Batch]:
+    """Gather or copy on a stream of its own, while the GPU is still at the batch before."""
+    work, own = torch.cuda.current_stream(), torch.cuda.Stream()
+    own.wait_stream(work)
+    while True:
+        with torch.cuda.stream(own):
+            batch = next(made, None)
+        if batch is None:
+            return
+        work.wait_stream(own)
+        each(batch, lambda tensor: tensor.record_stream(work))  # or its memory is reused too soon
+        yield batch
 
 
 def batches(
@@ -86,11 +105,17 @@ def predicted(
 
 
 def moved(batch: Batch, device: torch.device) -> Batch:
-    return _each(batch, lambda tensor: tensor.to(device, non_blocking=True))
+    return each(batch, lambda tensor: tensor.to(device, non_blocking=True))
 
 
-def _each(batch: Any, change: Callable[[Tensor], Tensor]) -> Any:
+def each(batch: Any, change: Callable[[Tensor], object]) -> Any:
     if isinstance(batch, tuple | list):
-        parts = [_each(part, change) for part in batch]
+        parts = [each(part, change) for part in batch]
         return parts if isinstance(batch, list) else type(batch)(*parts)
     return change(batch) if isinstance(batch, Tensor) else batch
+
+
+def leaves(batch: Any) -> list[Any]:
+    if isinstance(batch, tuple | list):
+        return [leaf for part in batch for leaf in leaves(part)]
+    return [batch]

@@ -1,0 +1,1 @@
+"""`vlrepro bench`: the speed of the real paths, on generated inputs and random weights."""
