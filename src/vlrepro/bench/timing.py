@@ -82,12 +82,12 @@ def _time(name: str, gpu: bool, fast: bool, folder: Path) -> Timing:
     work, spent = prepare(name, gpu, fast, folder), []
     for _ in range(1 + REPEATS):
         started = time.perf_counter()
-        waited = work.run(work.count)
+        waited = work.run(work.units)
         spent.append(time.perf_counter() - started)
     peak_mb = torch.cuda.max_memory_reserved() // 10**6 if gpu else peak_memory_mb()
     return Timing(
         work.unit,
-        statistics.median(spent[1:]) / work.count,
+        statistics.median(spent[1:]) / work.units,
         spent[0],
         waited and waited / spent[-1],
         peak_mb,

@@ -48,7 +48,7 @@ class Setting(NamedTuple):
 
 class Work(NamedTuple):
     run: Callable[[int], float | None]  # does so many units; returns any seconds of getting data
-    count: int  # of units to time at once
+    units: int  # to time at once
     unit: str
 
 
@@ -157,7 +157,7 @@ def random_detr(folder: Path) -> Path:
     if not (weights := folder / "detr").exists():
         transformers.utils.logging.disable_progress_bar()
         config = transformers.DetrConfig(
-            backbone_config=transformers.ResNetConfig(out_features=["stage4"]),
+            backbone_config=transformers.ResNetConfig(),
             id2label={number: str(number) for number in range(inputs.CLASSES - 1)},
         )
         model = transformers.DetrForObjectDetection(config)

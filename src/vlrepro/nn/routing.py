@@ -6,7 +6,6 @@ Equation numbers are VL-CMFNet's. The router's layers are TRAR's (Zhou et al., I
 from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vlrepro.nn.attention import Projections
@@ -53,29 +52,25 @@ class RoutedAttention(nn.Module):
 
     def forward(self, x: Tensor, y: Tensor, mask: Tensor) -> Tensor:
         """The arguments are those of `Attention`; x and y are the same grid."""
-        attend = self._mix_masks if self.mix_masks else self._mix_softmaxes
+        mix = self._mix_masks if self.mix_masks else self._mix_softmaxes
         query, key, value = self.project(x, y)  # (B, H, R, E)
-        heads = attend(query, key, value, self.router(x, mask), mask)
+        logits = query * query.shape[-1] ** -0.5 @ key.mT  # (B, H, R, R), once for all spans
+        heads = mix(logits, self.router(x, mask), mask) @ value
         return self.merge(heads.transpose(1, 2).flatten(2))  # (B, R, D)
 
-    def _mix_softmaxes(
-        self, query: Tensor, key: Tensor, value: Tensor, weights: Tensor, mask: Tensor
-    ) -> Tensor:
-        """Equation 8, weighted: Σₛ λₛ softmax(QKᵀ/√E within span s) V."""
-        spans, cells, _ = self.spans.shape
+    def _mix_softmaxes(self, logits: Tensor, weights: Tensor, mask: Tensor) -> Tensor:
+        """Equation 8, weighted: Σₛ λₛ softmax(QKᵀ/√E within span s)."""
         # A padded cell may see itself, or a window of nothing but padding would give NaN.
-        itself = torch.eye(cells, dtype=torch.bool, device=mask.device)
-        visible = self.spans & (mask[:, None, None] | itself)  # (B, S, R, R)
-        # One copy of the queries per span lets a single fused call do all spans.
-        by_span = F.scaled_dot_product_attention(
-            query.repeat(1, 1, spans, 1), key, value, visible.flatten(1, 2)[:, None]
-        ).unflatten(2, (spans, cells))  # (B, H, S, R, E)
-        return (by_span * weights.to(by_span.dtype)[:, None, :, None, None]).sum(2)
+        itself = torch.eye(mask.shape[1], dtype=torch.bool, device=mask.device)
+        visible = mask[:, None, None] | itself  # (B, 1, R, R)
+        first, *others = (
+            weight[:, None, None, None]
+            * (logits + torch.where(span & visible, 0, -torch.inf)).softmax(-1)
+            for span, weight in zip(self.spans, weights.unbind(1), strict=True)
+        )
+        return sum(others, first)
 
-    def _mix_masks(
-        self, query: Tensor, key: Tensor, value: Tensor, weights: Tensor, mask: Tensor
-    ) -> Tensor:
-        """Equation 9: softmax(QKᵀ/√E ⊙ Σₛ λₛMₛ) V. No fused kernel scales logits one by one."""
+    def _mix_masks(self, logits: Tensor, weights: Tensor, mask: Tensor) -> Tensor:
+        """Equation 9: softmax(QKᵀ/√E ⊙ Σₛ λₛMₛ)."""
         mixed = (weights[:, :, None, None] * self.spans).sum(1)  # (B, R, R)
-        logits = query @ key.mT * query.shape[-1] ** -0.5 * mixed[:, None]  # (B, H, R, R)
-        return logits.masked_fill(~mask[:, None, None], -torch.inf).softmax(-1) @ value
+        return (logits * mixed[:, None]).masked_fill(~mask[:, None, None], -torch.inf).softmax(-1)

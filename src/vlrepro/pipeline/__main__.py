@@ -50,10 +50,11 @@ def main() -> None:
             spread = plan.scale.resources.spread(job.id)
             processes = min(spread.processes, given.gpus or spread.processes)
             machine = Machine(
+                **spread.model_dump(exclude={"processes"}),
+                processes=processes,
                 threads=max(1, given.threads // processes),
                 mem_mb=max(1, given.mem_mb // processes),
                 gpu=given.gpus > 0,
-                **spread.model_dump() | {"processes": processes},
             )
             execute(ledger, job, machine)
         case "plan":

@@ -34,7 +34,7 @@ class Compiled:
     def in_use(self) -> Iterator[None]:
         """Outside it, the model is as it was built: validation has other shapes."""
         for block, forward in self.forwards.items():
-            block.forward = forward  # type: ignore[method-assign]
+            block.forward = forward
         try:
             with torch._dynamo.config.patch(recompile_limit=VARIANTS):
                 yield
