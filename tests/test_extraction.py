@@ -59,7 +59,10 @@ def detr(tmp_path_factory):
         backbone_config=backbone, d_model=16, num_queries=9, num_labels=4, init_std=0.5, **sizes
     )
     folder = tmp_path_factory.mktemp("detr")
-    DetrForObjectDetection(config).save_pretrained(folder)
+    model = DetrForObjectDetection(config)
+    for buffer in model.model.backbone.buffers():  # of its norms, which would else do nothing
+        buffer.uniform_(0.2, 0.4)
+    model.save_pretrained(folder)
     DetrImageProcessor().save_pretrained(folder)
     return folder
 
@@ -111,6 +114,14 @@ def test_any_image_gives_the_same_features_in_any_batch(request, run, config, we
         assert np.isfinite(arrays["features"]).all()
         for name, values in arrays.items():
             np.testing.assert_allclose(values, apart[id_][name], atol=2e-3, rtol=2e-3)
+
+
+@pytest.mark.parametrize(("config", "weights"), [(REGIONS, "detr"), (GRID, "resnet")])
+def test_half_precision_changes_features_only_by_rounding(request, run, config, weights):
+    weights = request.getfixturevalue(weights)
+    full = run(config, weights)[0]["features"].astype(float)
+    half = run(config.model_copy(update={"precision": "float16"}), weights)[0]["features"]
+    assert 0 < np.linalg.norm(half - full) < 0.02 * np.linalg.norm(full)
 
 
 def test_regions_are_transformers_own_surest_detections(run, detr):

@@ -46,8 +46,11 @@ def test_paper_scale_has_the_papers_recipes(load):
 @pytest.mark.parametrize("scale", ["demo", "sample"])
 def test_every_variant_fits_every_scale(load, scale):
     text = SHIPPED.replace("scale: demo", f"scale: {scale}")
-    assert len(load(text=text).resolved().experiments) == 9
-    assert len(load("ablations: auto", "ablations: true", text=text).resolved().experiments) == 24
+    headline = set(load(text=text).resolved().experiments)
+    every = set(load("ablations: auto", "ablations: true", text=text).resolved().experiments)
+    assert {"vl-cmfnet", "ca-gen-cp-spatial", "ted", "vilbert-blind"} <= headline
+    assert {"no_dsa", "ca-gen-gru-implicit", "ted-fvc", "single-stream"} <= every - headline
+    assert not {"mcan-test", "vilbert-depth-8"} & every
 
 
 def test_a_file_saved_on_windows_and_a_rate_without_a_point(load):
@@ -86,7 +89,11 @@ def test_a_wrong_setting_is_named_with_its_line(load, old, new, message):
         ("features: grid", "features: regions", "vl-cmfnet routes over a grid"),
         ("features: regions", "features: region", "mcan needs `features` set to one of"),
         ("{dsa: false}", "{dsa: no}", "variants.no_dsa.model.dsa: .*boolean"),
-        ("{base: vl-cmfnet", "{base: cmf", "variants.no_dsa: its base must be one of"),
+        (
+            "no_dsa: {base: vl-cmfnet",
+            "no_dsa: {base: cmf",
+            "variants.no_dsa: its base must be one of",
+        ),
         ("spatial: ca-gen-spatial", "spatial: ca-gen-implicit", "ensemble ca-gen needs `spatial`"),
         ("{layers: 0}", "{graph: spatial}", "variants.ca-gen-0-layers: .*needs `implicit`"),
         ("weight: 0.5", "weight: 2", "ca-gen.weight: .*less than or equal to 1"),

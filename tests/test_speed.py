@@ -26,7 +26,7 @@ from vlrepro.training.precision import InBfloat16
 on_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 TRAININGS = [name for name in works.WORKS if name not in ("beam", "regions")]
 AMOUNTS = inputs.Amounts(50, 20, 50, inputs.bert(64, 2)._replace(words=200), images=20)
-PLAIN = Spread(compile=False, graphs=False)
+PLAIN, GRAPHS, FASTEST = Spread(), Spread(graphs=True), Spread(compile=True, graphs=True)
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_asking_to_compile_without_a_compiler_is_an_error(trainer, monkeypatch):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("name", TRAININGS)
 def test_a_graph_takes_the_plain_steps_with_new_data_rates_and_dropout(trainer, name, precision):
-    ours = losses(graphed := trainer(name, "cuda", Spread(compile=False), precision, True), 7)
+    ours = losses(graphed := trainer(name, "cuda", GRAPHS, precision, True), 7)
     assert graphed.stepper.graph.captured
     plain = losses(trainer(name, "cuda", PLAIN, precision, True), 7)
     assert ours == pytest.approx(plain, rel=1e-4 if precision == "float32" else 5e-3)
@@ -123,21 +123,21 @@ def test_a_graph_takes_the_plain_steps_with_new_data_rates_and_dropout(trainer, 
 @on_gpu
 @pytest.mark.parametrize("name", [name for name in TRAININGS if name != "scst"])  # which draws
 def test_the_fastest_path_has_the_plain_loss_and_gradient_within_rounding(trainer, name):
-    loss, ours = gradient(trainer(name, "cuda", Spread(compile=True), "bfloat16"))
+    loss, ours = gradient(trainer(name, "cuda", FASTEST, "bfloat16"))
     plain_loss, plain = gradient(trainer(name, "cuda", PLAIN))
     assert loss == pytest.approx(plain_loss, rel=2e-3)
     assert torch.cosine_similarity(ours, plain, 0) > 0.995
-    fast = losses(trainer(name, "cuda", Spread(compile=True), "bfloat16"), 6)
+    fast = losses(trainer(name, "cuda", FASTEST, "bfloat16"), 6)
     assert fast == pytest.approx(losses(trainer(name, "cuda", PLAIN), 6), rel=2e-2)
 
 
 @on_gpu
 @pytest.mark.parametrize("name", TRAININGS)
 def test_a_graphed_run_resumes(trainer, name):
-    whole = losses(trainer(name, "cuda", Spread(compile=False), drops=True), 9)
-    first = losses(broken := trainer(name, "cuda", Spread(compile=False), drops=True, state="s"), 4)
+    whole = losses(trainer(name, "cuda", GRAPHS, drops=True), 9)
+    first = losses(broken := trainer(name, "cuda", GRAPHS, drops=True, state="s"), 4)
     broken._save()
-    rest = losses(trainer(name, "cuda", Spread(compile=False), drops=True, state="s"), 5)
+    rest = losses(trainer(name, "cuda", GRAPHS, drops=True, state="s"), 5)
     assert first + rest == pytest.approx(whole, rel=1e-4)
 
 

@@ -79,7 +79,6 @@ def test_a_seed_decides_the_weights(results, tmp_path):
 def test_a_run_killed_at_every_save_ends_as_an_unbroken_one(
     results, tmp_path, monkeypatch, optimiser
 ):
-    monkeypatch.setattr(loop, "STRETCH", 4)  # an epoch has more steps than that
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_SAVES", 0)
     settings = {"optimiser": optimiser, "weight_decay": 0.1, "clip_norm": 5}
     unbroken, saves = train(results, tmp_path / "unbroken", **settings), []
@@ -92,7 +91,7 @@ def test_a_run_killed_at_every_save_ends_as_an_unbroken_one(
         save_file(tensors, path, metadata)
 
     monkeypatch.setattr(resume, "save_file", die_in_every_second_save)
-    for _ in range(6):
+    for _ in range(read_record(tmp_path / "unbroken").step):  # each try keeps one more save
         with pytest.raises(Killed):
             train(results, tmp_path / "broken", **settings)
     assert train(results, tmp_path / "broken", **settings) == unbroken
@@ -145,7 +144,7 @@ def test_a_stretch_of_steps_reads_one_number_from_the_device(results, tmp_path, 
     with Waits() as waits:
         trainer.stretch(islice(trainer.shares(0), 5))
     assert waits.found == ["aten._local_scalar_dense.default"]
-    assert "aten._fused_adam_.default" in waits.names
+    assert "aten._fused_adam_.tensor_lr" in waits.names
 
 
 @pytest.mark.parametrize("device", DEVICES)

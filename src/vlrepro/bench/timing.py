@@ -1,4 +1,4 @@
-"""Timing each work twice: as the jobs run it, and without half precision, compiling or graphs."""
+"""Timing each work twice: with a GPU's half precision, compiling and graphs, and without."""
 
 import multiprocessing
 import statistics

@@ -53,7 +53,6 @@ class Work(NamedTuple):
 
 
 def _steps(setting: Setting, model: nn.Module, task: Task[Any], training: Training) -> Work:
-    """A fast run on a GPU is compiled here, as any long run is."""
     spread = Spread(compile=setting.fast and setting.gpu, graphs=setting.fast)
     if not setting.fast:
         training = training.model_copy(update={"precision": "float32"})
@@ -174,8 +173,8 @@ def regions(setting: Setting) -> Work:
 
     config = setting.scale.features["regions"]
     assert isinstance(config, DetectedRegions)
-    if not setting.fast:
-        config = config.model_copy(update={"precision": "float32"})
+    if setting.fast and setting.gpu:
+        config = config.model_copy(update={"precision": "float16"})
     detector = Detector(config, random_detr(setting.folder), setting.device)
     share, threads = cache(partial(inputs.photographs, setting.folder)), torch.get_num_threads()
 

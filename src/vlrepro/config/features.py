@@ -17,7 +17,7 @@ class Extraction(Section):
 
 
 class Network(Extraction):
-    precision: Literal["auto", "float32"] = "auto"  # auto is float16 on a GPU
+    precision: Literal["float32", "float16"] = "float32"
 
 
 class DetectedRegions(Network):

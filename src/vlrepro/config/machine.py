@@ -1,7 +1,6 @@
 """What a job may use. None of it is part of a job's key."""
 
 from fnmatch import fnmatchcase
-from typing import Literal
 
 from vlrepro.config.base import Count, Section
 
@@ -16,8 +15,8 @@ class Spread(Section):
 
     processes: Count = 1  # each with a GPU, and with the threads and memory of `train`
     at_once: Count | None = None  # the most examples in one pass of one process
-    compile: Literal[True, False, "auto"] = "auto"  # auto: long runs on a GPU
-    graphs: bool = True  # on a GPU
+    compile: bool = False
+    graphs: bool = False  # on a GPU
 
 
 class Resources(Section):

@@ -32,8 +32,8 @@ def loading(model: str, kind: str) -> Iterator[None]:
 
 
 def in_precision(config: Pretrained, pixels: Tensor) -> torch.autocast:
-    """Float16, which the store rounds to anyway. Bfloat16 would move boxes by whole pixels."""
-    return torch.autocast("cuda", enabled=config.precision == "auto" and pixels.is_cuda)
+    """The store rounds to float16 anyway. Bfloat16 would move boxes by whole pixels."""
+    return torch.autocast(pixels.device.type, torch.float16, config.precision == "float16")
 
 
 def fit_sides(image: Image.Image, short_side: int, long_side: int) -> Image.Image:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from vlrepro.errors import InputError
 from vlrepro.nn.speed import Block
 
 VARIANTS = 64  # of one block's code; past its own limit of 8, torch stops compiling
@@ -28,6 +29,11 @@ def obstacle(device: torch.device) -> str | None:
 
 class Compiled:
     def __init__(self, model: nn.Module) -> None:
+        if cause := obstacle(next(model.parameters()).device):
+            raise InputError(
+                f"nothing can be compiled, for {cause}. "
+                "Set `compile` to false under resources.runs in params.yaml."
+            )
         self.forwards = {block: _for_gradients(block.forward) for block in _outermost(model)}
 
     @contextmanager

@@ -10,14 +10,12 @@ from torch import Tensor, nn
 
 from vlrepro.config.machine import Spread
 from vlrepro.config.training import Training
-from vlrepro.errors import InputError
-from vlrepro.training import compiling, together
+from vlrepro.training import together
+from vlrepro.training.compiling import Compiled
 from vlrepro.training.graphs import Graphed
 from vlrepro.training.optimiser import make_optimiser, set_rate
 from vlrepro.training.precision import InBfloat16, has_bfloat16
 from vlrepro.training.task import Batch, Mean, Task
-
-WORTH_COMPILING = 5_000  # steps
 
 
 class Share(NamedTuple):
@@ -49,7 +47,7 @@ class Stepper(Generic[Batch]):
 
         native = config.precision == "auto" and has_bfloat16(self.device)
         self.bfloat16 = InBfloat16(model) if native or config.precision == "bfloat16" else None
-        self.compiled = compiling.Compiled(model) if self._compiles(spread) else None
+        self.compiled = Compiled(model) if spread.compile and task.steady else None
         self.update: Callable[[], object] = self.optimiser.step
         if self.compiled and config.optimiser == "adamax":  # torch has no fused kernel for it
             self.update = torch.compile(self.optimiser.step)
@@ -62,21 +60,6 @@ class Stepper(Generic[Batch]):
                 self.whole_step = self.graph = Graphed(self._whole_step)
             else:  # their exchange stays outside it
                 self.sums = self.graph = Graphed(self._sums)
-
-    def _compiles(self, spread: Spread) -> bool:
-        obstacle = compiling.obstacle(self.device)
-        if spread.compile != "auto":
-            if spread.compile and obstacle:
-                raise InputError(
-                    f"nothing can be compiled, for {obstacle}. "
-                    "Set `compile` to auto under resources.runs in params.yaml."
-                )
-            return spread.compile and self.task.steady
-        steps = self.config.epochs * len(self.task.train) / self.config.batch_size
-        wanted = self.device.type == "cuda" and self.task.steady and steps >= WORTH_COMPILING
-        if wanted and obstacle:
-            print(f"training without compiling, which is slower, for {obstacle}")
-        return wanted and not obstacle
 
     def begin(self, epoch: int) -> None:
         self.task.begin(epoch)

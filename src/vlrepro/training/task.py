@@ -61,27 +61,12 @@ class Task(ABC, Generic[Batch]):
 def made_ahead(
     make: Callable[[Item], Batch], items: Iterable[Item], home: torch.device, device: torch.device
 ) -> Iterator[Batch]:
-    if device.type != "cuda":
+    if home.type == device.type:
         return map(make, items)
-    if home.type == "cuda":
-        return _beside_the_work(map(make, items))
+    # The store stays on the host: gather and pin ahead, so that a copy never holds up a step.
     threads = max(2, torch.get_num_threads())
     pinned = map_ahead(lambda item: each(make(item), Tensor.pin_memory), items, threads)
-    return _beside_the_work(moved(batch, device) for batch in pinned)
-
-
-def _beside_the_work(made: Iterator[Batch]) -> Iterator[Batch]:
-    """Gather or copy on a stream of its own, while the GPU is still at the batch before."""
-    work, own = torch.cuda.current_stream(), torch.cuda.Stream()
-    own.wait_stream(work)
-    while True:
-        with torch.cuda.stream(own):
-            batch = next(made, None)
-        if batch is None:
-            return
-        work.wait_stream(own)
-        each(batch, lambda tensor: tensor.record_stream(work))  # or its memory is reused too soon
-        yield batch
+    return (moved(batch, device) for batch in pinned)
 
 
 def batches(
