@@ -91,7 +91,7 @@ def test_a_run_killed_at_every_save_ends_as_an_unbroken_one(
         save_file(tensors, path, metadata)
 
     monkeypatch.setattr(resume, "save_file", die_in_every_second_save)
-    for _ in range(read_record(tmp_path / "unbroken").step):  # each try keeps one more save
+    for _ in range(read_record(tmp_path / "unbroken").step + 1):  # the last, in the checkpoint
         with pytest.raises(Killed):
             train(results, tmp_path / "broken", **settings)
     assert train(results, tmp_path / "broken", **settings) == unbroken
