@@ -6,7 +6,7 @@ from workspaces import REPOSITORY
 
 from vlrepro.config.load import load_params
 from vlrepro.plan.dag import Plan
-from vlrepro.report import build, published, table, vl_cmfnet_tables, vqa_tables
+from vlrepro.report import build, table, vl_cmfnet_tables, vqa_tables
 from vlrepro.report.results import Measured, by_experiment
 
 PAPER = load_params(REPOSITORY / "params.yaml").model_copy(update={"scale": "paper"})
@@ -40,12 +40,11 @@ def test_a_gap_to_the_published_score_is_shown_only_where_all_else_matches(monke
     def verdict(**options):
         return rows("vqa-val", results(mcan=[66.17], **options))["mcan"]["Against the paper"]
 
-    assert verdict() == "differs in features"
-    monkeypatch.setitem(
-        published.PUBLICATIONS, "mcan", published.PUBLICATIONS["mcan"]._replace(extractor="detr")
-    )
     assert verdict() == "-1.00"
     assert verdict(tags=FULL | {"train_examples": "2407"}) == "differs in data"
+    extracted = Plan(PAPER.model_copy(update={"published_features": False})).runs
+    monkeypatch.setitem(RUNS, "mcan", next(run for run in extracted if run.experiment == "mcan"))
+    assert verdict() == "differs in features"
     assert rows("vqa-val", results(mcan_grid=[66]))["mcan_grid"]["Published"] == ""
 
 

@@ -52,7 +52,7 @@ def test_the_report_holds_the_official_scores_and_mlflows_runs(finished_once):
         assert float(row["value"]) == official["overall"] == tracked.metrics["accuracy"]
         assert tracked.metrics["val/accuracy"] == official["overall"]
         assert tracked.params["training.rate"] == "0.001"
-        assert {"code", "commit", "data.questions"} <= set(tracked.tags)
+        assert {"code", "commit", "data.text", "data.scored"} <= set(tracked.tags)
         info = finished_once.mlflow().get_run(row["run_id"]).info
         record = read_record(results / "runs" / row["experiment"] / "0")
         assert (info.start_time // 1000, info.end_time // 1000) == (
@@ -65,7 +65,7 @@ def test_the_report_holds_the_official_scores_and_mlflows_runs(finished_once):
 
 def test_jobs_keep_to_their_declared_memory_and_threads(finished_once):
     logs = list(finished_once.root.glob("logs/**/*.log"))
-    assert len(logs) == 14
+    assert len(logs) == 15
     for log in logs:
         peak, declared = re.search(r"peak (\d+) of (\d+) MB", log.read_text()).groups()
         assert int(peak) <= int(declared), log

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from vlrepro.features.bank import FeatureBank
 from vlrepro.files import write_json
 from vlrepro.metrics.vqa import headline, references, score
-from vlrepro.nn.inputs import Images, Trees
+from vlrepro.nn.inputs import PADDING, Images, Trees
 from vlrepro.nn.speed import widened
 from vlrepro.text.answers import soft_targets
 from vlrepro.text.trees import encode_trees
@@ -59,8 +59,12 @@ class Questions:
 
     def batch(self, rows: Tensor) -> VqaBatch:
         images = self.bank.gather(self.images[rows]) if self.bank else None
-        trees = Trees(*(part[rows] for part in self.trees)) if self.trees else None
-        return VqaBatch(self.words[rows], images, trees, self.answers[rows], self.scores[rows])
+        words = self.words[rows]
+        if self.bank and self.bank.device.type == "cpu":  # a GPU wants one shape
+            words = words[:, : (words != PADDING).sum(1).max()]
+        arcs = [part[rows, : words.shape[1]] for part in self.trees]
+        trees = Trees(*arcs) if arcs else None
+        return VqaBatch(words, images, trees, self.answers[rows], self.scores[rows])
 
     def answered(self, choices: Tensor) -> dict[int, str]:
         """Each question's id, with the answer that has its index in `choices`."""
