@@ -19,10 +19,11 @@ from vlrepro.config.params import Params
 from vlrepro.errors import InputError
 from vlrepro.files import write_text
 from vlrepro.pipeline import code
-from vlrepro.pipeline.ledger import PARAMS, Ledger, folder_of
+from vlrepro.pipeline.ledger import PARAMS, WORK, Ledger, digest, folder_of
 from vlrepro.plan.dag import Plan
 
 FILE = Path("dvc.yaml")
+COMMITTED = WORK / "committed"
 SOURCES = Path("src/vlrepro")
 SCALE = "${scale}"
 # In order, with the parameters that each reads. The report, last, depends on everything.
@@ -85,8 +86,8 @@ def _stage(name: str, deps: set[Path], params: list[Any], options: dict[str, boo
     }
 
 
-def write_stages(params: Params) -> None:
-    """Bring our stages up to date, and leave the rest of the file as the user has it."""
+def write_stages(params: Params) -> list[str]:
+    """Bring our stages up to date, leave the user's as they are, and name them all."""
     yaml, ours = YAML(), stages(params)
     yaml.indent(sequence=4, offset=2)
     content = yaml.load(FILE)
@@ -94,15 +95,33 @@ def write_stages(params: Params) -> None:
         content["stages"] = ours | {k: v for k, v in content["stages"].items() if k not in ours}
         yaml.dump(content, text := io.StringIO())
         write_text(FILE, text.getvalue())
+    return list(content["stages"])
 
 
 def commit(ledger: Ledger) -> None:
-    """Record in dvc.lock each stage whose every job is current, and no other."""
-    write_stages(ledger.plan.params)
+    """Record in dvc.lock each stage whose every job is current, and no other.
+
+    DVC reads its files again for each target, in about a second, so one target serves if it can.
+    """
+    names = write_stages(ledger.plan.params)
     unfinished = {job.stage for job in ledger.plan.jobs.values() if not ledger.current(job.id)}
     finished = [stage for stage in [*STAGES, "report"] if stage not in unfinished]
-    if finished and (changed := json.loads(run_dvc("status", "--json", *finished))):
-        run_dvc("commit", "--force", *(stage for stage in finished if stage in changed))
+    changed = json.loads(run_dvc("status", "--json", str(FILE))) if finished else {}
+    if due := [stage for stage in finished if stage in changed]:
+        run_dvc("commit", "--force", *([str(FILE)] if due[1:] and finished == names else due))
+    write_text(COMMITTED, _glance(ledger))
+
+
+def untouched(ledger: Ledger) -> bool:
+    """Whether no file that DVC would look at has been written since the last `commit`."""
+    return COMMITTED.exists() and COMMITTED.read_text() == _glance(ledger)
+
+
+def _glance(ledger: Ledger) -> str:
+    folders = [SOURCES, *map(ledger.folder, [*STAGES, "report"])]
+    within = (path for folder in folders for path in folder.rglob("*") if path.suffix != ".pyc")
+    files = filter(Path.is_file, [PARAMS, FILE, FILE.with_suffix(".lock"), *within])
+    return digest(sorted((str(one), one.stat().st_size, one.stat().st_mtime_ns) for one in files))
 
 
 def run_dvc(*arguments: str) -> str:

@@ -1,5 +1,6 @@
 """Running one job, so that a kill at any moment loses neither finished work nor the truth."""
 
+import gc
 import importlib
 import inspect
 import resource
@@ -98,7 +99,10 @@ def _work(ledger: Ledger, job: Job, recipe: Recipe, machine: Machine) -> Stamp:
         shutil.rmtree(attempt)
     attempt.mkdir(parents=True, exist_ok=True)
     with taking_gpus(machine.processes if machine.gpu else 0):
+        gc.disable()  # searching the libraries for garbage would take a quarter of a short job
         function, arguments = function_of(job), ledger.arguments(job)
+        gc.freeze()
+        gc.enable()
         if "machine" in inspect.signature(function).parameters:
             arguments["machine"] = machine
         if machine.processes == 1:

@@ -123,7 +123,8 @@ class Jobs:
 
     def _finish_idle(self) -> None:
         """With nothing to do, Snakemake calls no handler; yet an edited comment is news to DVC."""
-        if self.workflow.execution_settings and not self.workflow.dryrun:
+        real = self.workflow.execution_settings and not self.workflow.dryrun
+        if real and not dvc.untouched(self.ledger):
             with suppress(SystemExit):  # the message is out, and the exit status is settled
                 self.finish()
 
