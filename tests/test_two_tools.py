@@ -8,6 +8,8 @@ import pytest
 from safetensors.numpy import load_file
 from workspaces import Workspace, jobs_in, training_of
 
+pytestmark = pytest.mark.slow
+
 TOOLS = {"snakemake": ("snakemake", "--cores", "2"), "dvc": ("dvc", "repro")}
 RATE = "demo.experiments.mcan.training.rate"
 
