@@ -6,7 +6,7 @@ from workspaces import REPOSITORY
 
 from vlrepro.config.load import load_params
 from vlrepro.plan.dag import Plan
-from vlrepro.report import build, table, vl_cmfnet_tables, vqa_tables
+from vlrepro.report import acg_tables, build, table, vl_cmfnet_tables, vqa_tables
 from vlrepro.report.results import Measured, by_experiment
 
 PAPER = load_params(REPOSITORY / "params.yaml").model_copy(update={"scale": "paper"})
@@ -59,6 +59,16 @@ def test_ablations_are_set_against_the_headline_run_and_missing_ones_say_so():
         "4": "50.00",
         "10": "61.00 ± 1.41",
     }
+
+
+def test_acgs_ablation_says_all_that_differs_from_the_papers_run():
+    def note(*names):
+        tags = {"train_examples": "1973", "scored_examples": "234"}
+        given = by_experiment([Measured(RUNS[name], "id", {"cider": 1}, tags) for name in names])
+        return acg_tables.ablation(given, given[0]).note
+
+    assert "differ from the paper's in data." in note("ted-acg", "ted-acg-scst")
+    assert "no run to compare" in note("ted-acg")
 
 
 def test_a_variant_with_another_schedule_is_no_ablation():

@@ -70,7 +70,8 @@ def ablation(results: Sequence[Result], base: Result) -> Table:
         for name, fusion in VARIANTS.items()
     ]
     notes = ["The paper's figures are lost; after SCST it has each row above the one before it."]
-    notes += [caveat(base), *([HOW_TO_RUN] if any(NOT_RUN in row for row in rows) else [])]
+    notes.append(caveat(variant(results, base, "gate", scst=True) or base))
+    notes += [HOW_TO_RUN] if any(NOT_RUN in row for row in rows) else []
     header = ["Model", "After", *_headings(COLUMNS)]
     return Table(
         "acg-ablation", "How commonsense joins ACG's encoder", header, rows, " ".join(notes)

@@ -88,8 +88,9 @@ def _seen_by_detector(run: Run) -> str | None:
 
 
 def caveat(result: Result) -> str:
-    publication = published.publication_of(result)
-    differing = published.differences(result, publication) if publication else ["model"]
+    if not (publication := published.publication_of(result)):
+        return " ".join(["The paper has no run to compare these with.", *provenance(result)])
+    differing = published.differences(result, publication)
     notes = [f"These runs differ from the paper's in {', '.join(differing)}."] if differing else []
     return " ".join([*notes, *provenance(result)])
 
