@@ -12,7 +12,7 @@ from vlrepro import InputError
 from vlrepro.tasks.caption_run import train_self_critically
 from vlrepro.training.record import read_record
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("acg")]  # one process runs the workflow
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("acg")]  # one process runs the workflow
 
 SMALL = {"width": 8, "heads": 2, "ff_width": 8, "encoder_layers": 1, "decoder_layers": 1}
 EXPERIMENT = {

@@ -18,7 +18,7 @@ from vlrepro.text.trees import with_parses
 from vlrepro.training.loop import Trainer
 from vlrepro.training.record import read_record
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ca-gen")]  # one process runs the workflow
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("ca-gen")]  # one process runs the workflow
 
 MODEL = {
     "name": "ca-gen",
@@ -154,6 +154,7 @@ def test_vqa_cp_waits_for_its_folder_and_then_reads_it(copy, tmp_path):
 def test_a_stretch_of_steps_reads_one_number_from_the_device(done, tmp_path, graph):
     model, val = member(done, graph)
     config = Training(epochs=1, batch_size=8, rate=0.01, precision="bfloat16")
+    val.bank.device = torch.device("cuda")  # for a CPU, it would drop the padding
     trainer = Trainer(model.train(), VqaTask(val, None, 8), config, 0, tmp_path / "state")
     with Waits() as waits:
         trainer.stretch(islice(trainer.shares(0), 3))

@@ -65,6 +65,7 @@ def test_the_python_example_runs(finished_once):
     assert finished_once.run("python", "-c", example).startswith(expected)
 
 
+@pytest.mark.long
 def test_the_pipelines_commands_run(finished):
     output = finished.run("sh", "-e", "-c", "".join(examples("pipeline.md", "sh")))
     assert {job for job in jobs_in(output) if job.startswith("runs")} == {"runs/mcan/0"}

@@ -16,7 +16,7 @@ def call(*command, **options):
     return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_an_installed_package_makes_a_working_workspace(finished_once, tmp_path, route):
     source = tmp_path / "source"
     call("git", "clone", "--quiet", finished_once.root, source)  # a workspace is a whole copy

@@ -166,7 +166,7 @@ def test_two_processes_give_the_gradients_and_predictions_of_one(copy, job):
 
 
 @pytest.mark.parametrize("processes", [1, 2])
-@pytest.mark.slow
+@pytest.mark.long
 def test_sigterm_saves_at_once_and_sigkill_leaves_no_process_behind(finished, processes):
     job, command = "runs/mcan/0", ("python", "-u", "-c", RUN_JOB, "run", "runs/mcan/0")
     finished.set({"demo.resources.runs": {"mcan": {"processes": processes}}})

@@ -15,7 +15,7 @@ from vlrepro.datasets.archives import write_archive
 from vlrepro.sources.manifest import MANIFEST
 from vlrepro.training.record import read_record
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("server")]
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("server")]
 
 FINAL = {"base": "mcan", "ablation": False, "task": "vqa-test", "start_from": "mcan"}
 STAGE = {"max_words": 20, "training": TRAINING}

@@ -97,6 +97,7 @@ def test_a_run_killed_at_every_save_ends_as_an_unbroken_one(
     assert train(results, tmp_path / "broken", **settings) == unbroken
     assert read_record(tmp_path / "broken").curve == read_record(tmp_path / "unbroken").curve
 
+    monkeypatch.undo()
     (tmp_path / "broken/predictions.json").unlink()  # as if killed after the last epoch
     assert train(results, tmp_path / "broken", **settings) == unbroken
     assert (
@@ -140,6 +141,8 @@ def test_the_loss_is_cross_entropy_summed_over_answers_and_questions(results):
 def test_a_stretch_of_steps_reads_one_number_from_the_device(results, tmp_path, name):
     model, task = trained(results, name, resident=True)
     config = Training(epochs=1, batch_size=16, rate=0.01, clip_norm=1, precision="bfloat16")
+    if task.train.bank:
+        task.train.bank.device = torch.device("cuda")  # for a CPU, it would drop the padding
     trainer = Trainer(model.train(), task, config, 0, tmp_path / "state")
     with Waits() as waits:
         trainer.stretch(islice(trainer.shares(0), 5))

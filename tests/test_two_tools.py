@@ -8,8 +8,6 @@ import pytest
 from safetensors.numpy import load_file
 from workspaces import Workspace, jobs_in, training_of
 
-pytestmark = pytest.mark.slow
-
 TOOLS = {"snakemake": ("snakemake", "--cores", "2"), "dvc": ("dvc", "repro")}
 RATE = "demo.experiments.mcan.training.rate"
 
@@ -21,12 +19,14 @@ def test_1_after_snakemake_nothing_is_left(finished):
     assert not finished.run("git", "status", "--porcelain")
 
 
+@pytest.mark.long
 def test_1_after_dvc_nothing_is_left(fresh):
     assert {"raw/demo", "runs/vl-cmfnet/0", "report"} <= jobs_in(fresh.run("dvc", "repro"))
     fresh.assert_both_idle()
     assert sorted(run.info.status for run in fresh.tracked()) == ["FINISHED"] * 3
 
 
+@pytest.mark.slow
 def test_2_a_new_rate_reruns_one_experiment_and_going_back_trains_nothing(finished):
     before = finished.results()
     finished.set({RATE: 0.5})
@@ -39,6 +39,7 @@ def test_2_a_new_rate_reruns_one_experiment_and_going_back_trains_nothing(finish
     finished.assert_both_idle()
 
 
+@pytest.mark.long
 def test_2_a_new_seed_trains_only_its_runs_and_a_removed_one_leaves_the_report(finished):
     finished.set({"seeds": [0, 7]})
     expected = set().union(*(training_of(name, 7) for name in ("vl-cmfnet", "mcan", "blind")))
@@ -51,6 +52,7 @@ def test_2_a_new_seed_trains_only_its_runs_and_a_removed_one_leaves_the_report(f
     assert len(finished.tracked()) == 6
 
 
+@pytest.mark.long
 def test_2_editing_a_table_reruns_the_report_alone(finished):
     finished.edit("report/vqa_tables.py", "VQA accuracy on val", "Our own title")
     assert list(finished.ask_dvc("status")) == ["report"]
@@ -59,6 +61,7 @@ def test_2_editing_a_table_reruns_the_report_alone(finished):
     assert len(finished.tracked()) == 3
 
 
+@pytest.mark.slow
 def test_3_a_change_to_one_model_retrains_that_model(finished):
     finished.edit("models/mcan.py", "nn.ReLU", "nn.Tanh")
     assert jobs_in(finished.run("dvc", "repro")) - {"scores/mcan/0"} == {"runs/mcan/0", "report"}
@@ -66,6 +69,7 @@ def test_3_a_change_to_one_model_retrains_that_model(finished):
 
 
 @pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.long
 def test_3_comments_docstrings_and_touched_files_recompute_nothing(finished, tool):
     finished.edit("files.py", '"""Reading and writing', '# A comment.\n"""Some other words on')
     for path in [*finished.root.glob("results/**/*"), *finished.root.glob("src/**/*.py")]:
@@ -74,6 +78,7 @@ def test_3_comments_docstrings_and_touched_files_recompute_nothing(finished, too
     finished.assert_both_idle()
 
 
+@pytest.mark.slow
 def test_4_a_clone_pulls_everything_and_runs_nothing(finished, tmp_path):
     finished.run("dvc", "remote", "add", "--default", "shelf", tmp_path / "remote")
     finished.run("dvc", "push")
@@ -92,6 +97,7 @@ def test_4_a_clone_pulls_everything_and_runs_nothing(finished, tmp_path):
     assert not clone.run("git", "status", "--porcelain")
 
 
+@pytest.mark.slow
 def test_5_dvc_experiments_diffs_and_plots(finished):
     key = "demo.experiments.vl-cmfnet.training.rate"
     before = finished.accuracy()["vl-cmfnet"]
@@ -124,6 +130,7 @@ def kill(process):
 
 
 @pytest.mark.parametrize(("killed", "resumed"), [("snakemake", "dvc"), ("dvc", "snakemake")])
+@pytest.mark.long
 def test_6_a_killed_job_resumes_under_the_other_tool(finished, killed, resumed):
     kill(start_long_training(finished, killed))
     assert "Nothing to be done" not in finished.snakemake("--dry-run")  # promise 7
@@ -143,6 +150,7 @@ def test_6_a_killed_job_resumes_under_the_other_tool(finished, killed, resumed):
     assert all((value == after_a_kill[name]).all() for name, value in load_file(weights).items())
 
 
+@pytest.mark.slow
 def test_6_other_settings_never_resume_an_old_state(finished):
     kill(start_long_training(finished, "snakemake"))
     finished.set({"demo.experiments.blind.training.epochs": 5})
@@ -151,6 +159,7 @@ def test_6_other_settings_never_resume_an_old_state(finished):
     assert "epoch 1 of 5" in output
 
 
+@pytest.mark.slow
 def test_7_a_failed_run_is_not_marked_current_and_finished_work_is_kept(finished):
     finished.set({RATE: 1e30, "demo.experiments.blind.training.rate": 0.02})
     output = finished.snakemake("--keep-going", fails=True)
@@ -165,12 +174,14 @@ def test_7_a_failed_run_is_not_marked_current_and_finished_work_is_kept(finished
     finished.assert_both_idle()
 
 
+@pytest.mark.long
 def test_7_a_partial_target_leaves_the_rest_to_do(finished):
     finished.set({RATE: 0.5, "demo.experiments.blind.training.rate": 0.02})
     assert jobs_in(finished.snakemake("blind")) - {"scores/blind/0"} == {"runs/blind/0"}
     assert jobs_in(finished.run("dvc", "repro")) - {"scores/mcan/0"} == {"runs/mcan/0", "report"}
 
 
+@pytest.mark.long
 def test_7_a_damaged_or_deleted_result_is_made_again_and_nothing_after_it(finished):
     (finished.root / "results/demo/raw/demo/glove.6B.zip").unlink()
     (finished.root / "results/demo/scores/mcan/0/scores.json").write_text('{"overall": 99}')
@@ -199,6 +210,7 @@ def test_8_an_override_that_dvc_would_not_see_is_refused(finished, arguments, cu
     assert not jobs_in(output)
 
 
+@pytest.mark.long
 def test_8_overrides_of_threads_and_memory_are_honoured(finished):
     finished.set({RATE: 0.5})
     output = finished.snakemake("--set-threads", "train=2", "--set-resources", "train:mem_mb=2345")
@@ -207,6 +219,7 @@ def test_8_overrides_of_threads_and_memory_are_honoured(finished):
     finished.assert_both_idle()
 
 
+@pytest.mark.long
 def test_a_running_curve_can_be_watched_and_a_killed_run_is_marked(finished):
     finished.edit("pipeline/mlflow.py", "SECONDS_BETWEEN_LOOKS = 15", "SECONDS_BETWEEN_LOOKS = 1")
     process = start_long_training(finished, "snakemake", epochs=100_000)

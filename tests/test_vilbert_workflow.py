@@ -15,7 +15,7 @@ from vlrepro import load_checkpoint
 from vlrepro.models.vilbert import TASK_HEADS
 from vlrepro.vilbert.layout import their_names
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("vilbert")]
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("vilbert")]
 
 SMALL = {"depth": 1, "width": 8, "heads": 2, "ff_width": 8, "joint_width": 8, "joint_heads": 2}
 STAGES = ("vqa", "vcr", "grounding", "retrieval")

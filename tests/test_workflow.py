@@ -72,6 +72,7 @@ def test_jobs_keep_to_their_declared_memory_and_threads(finished_once):
     assert {run.data.tags["threads"] for run in finished_once.tracked()} == {"1"}
 
 
+@pytest.mark.long
 def test_jobs_that_together_exceed_the_memory_take_turns(finished):
     most = psutil.virtual_memory().total // 10**6 * 3 // 4
     finished.set({"demo.resources.train.mem_mb": most})
@@ -108,6 +109,7 @@ def test_keep_carries_a_result_through_a_refactoring(finished):
     assert "runs/mcan/0" in finished.run("vlrepro", "keep", "runs/macn", fails=True)
 
 
+@pytest.mark.long
 def test_redo_really_trains_again(finished):
     assert jobs_in(finished.run("vlrepro", "redo", "runs/blind")) == {"runs/blind/0"}
     assert jobs_in(finished.snakemake()) == {"report"}
@@ -123,6 +125,7 @@ def test_the_same_job_started_twice_trains_once(finished):
     assert jobs_in(outputs[1]) == {"runs/blind/0"}
 
 
+@pytest.mark.long
 def test_a_tracker_that_is_down_costs_no_training(finished):
     finished.set({"demo.experiments.blind.training.rate": 0.5})
     with socket.socket() as deaf:
@@ -136,6 +139,7 @@ def test_a_tracker_that_is_down_costs_no_training(finished):
     assert jobs_in(finished.snakemake()) == {"report"}
 
 
+@pytest.mark.long
 def test_a_gpu_that_cannot_be_used_is_an_error(finished):
     finished.set({"device": "auto", "demo.experiments.blind.training.rate": 0.5})
     output = finished.snakemake(fails=True, CUDA_VISIBLE_DEVICES="99")
@@ -180,6 +184,7 @@ def small_sample(root, mirror=None):
     return workspace
 
 
+@pytest.mark.slow
 def test_bad_data_in_a_mirror_is_named_before_any_training(demo_archives, tmp_path):
     mirror = make_mirror(demo_archives, tmp_path / "the mirror")
     workspace = small_sample(tmp_path / "work", mirror)
@@ -211,6 +216,7 @@ def test_bad_data_in_a_mirror_is_named_before_any_training(demo_archives, tmp_pa
     workspace.assert_both_idle()
 
 
+@pytest.mark.long
 def test_the_sample_fetches_only_its_own_images(demo_archives, tmp_path):
     files = {f"/{path.name}": path.read_bytes() for path in demo_archives.glob("*.zip")}
     for split in ("train", "val"):
