@@ -159,7 +159,7 @@ def test_6_other_settings_never_resume_an_old_state(finished):
     assert "epoch 1 of 5" in output
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_7_a_failed_run_is_not_marked_current_and_finished_work_is_kept(finished):
     finished.set({RATE: 1e30, "demo.experiments.blind.training.rate": 0.02})
     output = finished.snakemake("--keep-going", fails=True)
@@ -181,7 +181,7 @@ def test_7_a_partial_target_leaves_the_rest_to_do(finished):
     assert jobs_in(finished.run("dvc", "repro")) - {"scores/mcan/0"} == {"runs/mcan/0", "report"}
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_7_a_damaged_or_deleted_result_is_made_again_and_nothing_after_it(finished):
     (finished.root / "results/demo/raw/demo/glove.6B.zip").unlink()
     (finished.root / "results/demo/scores/mcan/0/scores.json").write_text('{"overall": 99}')
