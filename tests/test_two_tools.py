@@ -97,7 +97,7 @@ def test_4_a_clone_pulls_everything_and_runs_nothing(finished, tmp_path):
     assert not clone.run("git", "status", "--porcelain")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_5_dvc_experiments_diffs_and_plots(finished):
     key = "demo.experiments.vl-cmfnet.training.rate"
     before = finished.accuracy()["vl-cmfnet"]
