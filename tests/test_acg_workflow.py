@@ -38,7 +38,7 @@ def without_java(workspace):
     """A PATH with the programs that the workflow needs, and no other."""
     folder = workspace.root.parent / "programs"
     folder.mkdir()
-    for name in ("bash", "sh", "tee", "git"):
+    for name in ("bash", "sh", "tee", "git", "which"):
         (folder / name).symlink_to(shutil.which(name))
     return f"{Path(sys.executable).parent}:{folder}"
 

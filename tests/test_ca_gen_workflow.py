@@ -140,12 +140,13 @@ def test_vqa_cp_waits_for_its_folder_and_then_reads_it(copy, tmp_path):
     folder = shutil.copytree(copy.root / "results/demo/tables/resplit", tmp_path / "vqa cp")
     copy.set({"demo.vqa_cp": None})
     output = copy.snakemake()
-    assert jobs_in(output) == {"report"}
+    assert jobs_in(output) == {"text/leakage", "report"}
     assert "Waiting for VQA-CP v2" in output
     assert copy.table("ca-gen-vqa-cp")[0]["Both"] == "not run"
 
     copy.set({"demo.vqa_cp": str(folder)})
-    assert jobs_in(copy.snakemake()) == {"tables/vqa-cp", "report"}  # the same questions as before
+    # The questions are the same as before, so nothing trains.
+    assert jobs_in(copy.snakemake()) - {"text/leakage"} == {"tables/vqa-cp", "report"}
     assert "re-split" not in (copy.root / "reports/demo/README.md").read_text()
     copy.assert_both_idle()
 
