@@ -62,27 +62,28 @@ class CiderD:
     def __call__(self, images: Tensor, candidates: Tensor) -> Tensor:
         """Scores (B, K) of candidates (B, K, T), against the references of images (B)."""
         assert candidates.shape[-1] < 256, "n-grams are counted in bytes"
-        present = self.places < self.counts[images, None]  # (B, R)
-        rows = self.firsts[images, None] + self.places * present
+        counts = self.counts.take(images)[:, None]  # `take` costs a fraction of indexing
+        present = self.places < counts  # (B, R)
+        rows = self.firsts.take(images)[:, None] + self.places * present
+        lengths = self.lengths.take(rows)
         idf = self._idf(candidates)  # (orders, B, K, T)
         each = candidates.flatten(0, 1)[:, None]
         own, squared = _occurrences(each, each).view_as(idf), idf * idf
-        references = self.tokens[rows]
+        references = F.embedding(rows, self.tokens)
         if references.is_cpu:  # elsewhere, finding the longest would stall the device
-            references = references[..., : self.lengths[rows].max()]
+            references = references[..., : lengths.max()]
         theirs = _occurrences(candidates, references)  # (orders, B, R, K, T)
 
         # An n-gram that the candidate has c times is met at c positions, so each takes 1/c.
         clipped = (torch.minimum(own[:, :, None], theirs).int() * theirs).double()
-        products = clipped.mul_((squared / own.clamp(min=1))[:, :, None]).sum(
-            -1
-        )  # (orders, B, R, K)
+        shares = (squared / own.clamp(min=1))[:, :, None]
+        products = clipped.mul_(shares).sum(-1)  # (orders, B, R, K)
         norms = (own * squared).sum(-1).sqrt()[:, :, None] * self.norms[:, rows, None]
         cosines = (products / norms.where(norms > 0, 1)).mean(0)  # (B, R, K)
 
-        gaps = (candidates > 0).sum(-1)[:, None] - self.lengths[rows, None]
+        gaps = (candidates > 0).sum(-1)[:, None] - lengths[..., None]
         scores = cosines * torch.exp(-(gaps.double() ** 2) / (2 * SIGMA**2)) * present[..., None]
-        return 10 * scores.sum(1) / self.counts[images, None]
+        return 10 * scores.sum(1) / counts
 
     def _idf(self, candidates: Tensor) -> Tensor:
         """Of the n-gram that starts at each position, or 0 if it runs past the end."""
@@ -90,10 +91,10 @@ class CiderD:
         tokens, grams, found = F.pad(candidates, (0, ORDERS)), torch.zeros_like(candidates), []
         for order, (keys, weights) in enumerate(zip(self.keys, self.weights, strict=True)):
             last = tokens[..., order : order + length]
-            wanted = (grams * BASE + last).contiguous()
+            wanted = last.add(grams, alpha=BASE).contiguous()
             grams = torch.searchsorted(keys, wanted)
-            grams = grams.where(keys[grams] == wanted, len(keys) - 1)
-            found.append(weights[grams] * (last > 0))
+            grams.masked_fill_(keys.take(grams) != wanted, len(keys) - 1)
+            found.append(weights.take(grams) * (last > 0))
         return torch.stack(found)
 
 
