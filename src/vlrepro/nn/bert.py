@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vlrepro.nn.attention import Attention
-from vlrepro.nn.inputs import PADDING, Sizes
+from vlrepro.nn.inputs import PADDING, Sizes, trimmed
 from vlrepro.nn.speed import Block, Dropout
 
 EPSILON = 1e-12
@@ -21,9 +21,7 @@ class Text(NamedTuple):
 
 def as_text(tokens: Tensor, separator: int | None = None, trim: bool = True) -> Text:
     """What follows the first `separator` is the second segment."""
-    if trim and tokens.is_cpu:  # elsewhere, finding the longest text would stall the device
-        tokens = tokens[:, : (tokens != PADDING).sum(1).max()]
-    tokens = tokens.long()
+    tokens = (trimmed(tokens) if trim else tokens).long()
     ends = torch.zeros_like(tokens) if separator is None else (tokens == separator).long()
     return Text(tokens, (ends.cumsum(1) - ends).clamp(max=1), tokens != PADDING)
 

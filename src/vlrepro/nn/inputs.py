@@ -38,3 +38,8 @@ class Trees(NamedTuple):
 
     heads: Tensor  # (B, T) the position of each word's head, or -1 if it has none
     labels: Tensor  # (B, T) of the arc from that head
+
+
+def trimmed(words: Tensor) -> Tensor:
+    """Without the places that no text reaches. Off the CPU, finding them would stall."""
+    return words[..., : (words != PADDING).sum(-1).max()] if words.is_cpu else words

@@ -13,7 +13,7 @@ from vlrepro.config.captions import ScheduledSampling, SelfCritical
 from vlrepro.features.bank import FeatureBank
 from vlrepro.metrics.cider import CiderD
 from vlrepro.nn.decoder import Decoder, Memory, shifted
-from vlrepro.nn.inputs import END, PADDING, UNKNOWN, Images
+from vlrepro.nn.inputs import END, PADDING, UNKNOWN, Images, trimmed
 from vlrepro.nn.search import beam_search, draw, sample, sayable
 from vlrepro.nn.speed import widened
 from vlrepro.text.captions import decode, encode
@@ -85,11 +85,6 @@ def look(model: nn.Module, batch: CaptionBatch) -> tuple[Decoder, Memory]:
     return model.decoder, model(
         images, None if batch.commonsense is None else widened(batch.commonsense)
     )
-
-
-def trimmed(words: Tensor) -> Tensor:
-    """Without the places that no caption reaches. Off the CPU, finding them would stall."""
-    return words[..., : (words != PADDING).sum(-1).max()] if words.is_cpu else words
 
 
 def write(model: nn.Module, split: CaptionedImages, beam: int) -> Tensor:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from vlrepro.features.bank import FeatureBank
 from vlrepro.files import write_json
 from vlrepro.metrics.vqa import headline, references, score
-from vlrepro.nn.inputs import PADDING, Images, Trees
+from vlrepro.nn.inputs import Images, Trees, trimmed
 from vlrepro.nn.speed import widened
 from vlrepro.text.answers import soft_targets
 from vlrepro.text.trees import encode_trees
@@ -61,7 +61,7 @@ class Questions:
         images = self.bank.gather(self.images[rows]) if self.bank else None
         words = self.words[rows]
         if self.bank and self.bank.device.type == "cpu":  # a GPU wants one shape
-            words = words[:, : (words != PADDING).sum(1).max()]
+            words = trimmed(words)
         arcs = [part[rows, : words.shape[1]] for part in self.trees]
         trees = Trees(*arcs) if arcs else None
         return VqaBatch(words, images, trees, self.answers[rows], self.scores[rows])
