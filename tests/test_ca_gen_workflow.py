@@ -145,8 +145,7 @@ def test_vqa_cp_waits_for_its_folder_and_then_reads_it(copy, tmp_path):
     assert copy.table("ca-gen-vqa-cp")[0]["Both"] == "not run"
 
     copy.set({"demo.vqa_cp": str(folder)})
-    # The questions are the same as before, so nothing trains.
-    assert jobs_in(copy.snakemake()) - {"text/leakage"} == {"tables/vqa-cp", "report"}
+    assert jobs_in(copy.snakemake()) == {"tables/vqa-cp", "report"}  # the same questions as before
     assert "re-split" not in (copy.root / "reports/demo/README.md").read_text()
     copy.assert_both_idle()
 

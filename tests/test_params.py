@@ -92,7 +92,7 @@ def test_a_wrong_setting_is_named_with_its_line(load, old, new, message):
         (
             "no_dsa: {base: vl-cmfnet",
             "no_dsa: {base: cmf",
-            "no_dsa: its base must be one of",
+            "variants.no_dsa: its base must be one of",
         ),
         ("spatial: ca-gen-spatial", "spatial: ca-gen-implicit", "ensemble ca-gen needs `spatial`"),
         ("{layers: 0}", "{graph: spatial}", "variants.ca-gen-0-layers: .*needs `implicit`"),
