@@ -19,7 +19,12 @@ UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
 def decode(data: bytes) -> Image.Image:
     """Upright RGB, whatever the file's name says: COCO has greyscale files, and a PNG as .jpg."""
-    return ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")
+    image = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    if image.mode.startswith("I;16"):  # Pillow would clip these to white
+        image = image.convert("I").point(lambda value: value / 257)
+    if image.has_transparency_data:  # the colours under clear pixels are arbitrary
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
 
 
 def undecodable(data: bytes) -> str | None:
