@@ -37,13 +37,16 @@ stages:
       - src/vlrepro/sources/transfer.py
       - src/vlrepro/sources/weights.py
       - src/vlrepro/tasks/caption_score.py
+      - src/vlrepro/tasks/examples.py
       - src/vlrepro/text/wordpiece.py
     params:
       - mirror
-      - sources
-      - published_features
       - ablations
       - variants
+      - sources
+      - published_features
+      - only
+      - datasets
       - ${scale}
     outs:
       - results/${scale}/raw:
@@ -81,6 +84,8 @@ stages:
       - variants
       - sources
       - published_features
+      - only
+      - datasets
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -111,6 +116,8 @@ stages:
       - variants
       - sources
       - published_features
+      - only
+      - datasets
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -141,6 +148,8 @@ stages:
       - variants
       - sources
       - published_features
+      - only
+      - datasets
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -183,10 +192,13 @@ stages:
       - ${scale}.text
       - ${scale}.data
       - ${scale}.captions
+      - ${scale}.features
       - ablations
       - variants
       - sources
       - published_features
+      - only
+      - datasets
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -223,6 +235,8 @@ stages:
       - variants
       - sources
       - published_features
+      - only
+      - datasets
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -276,6 +290,8 @@ stages:
       - variants
       - sources
       - published_features
+      - only
+      - datasets
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -344,6 +360,7 @@ stages:
       - src/vlrepro/training/graphs.py
       - src/vlrepro/training/loop.py
       - src/vlrepro/training/optimiser.py
+      - src/vlrepro/training/own_model.py
       - src/vlrepro/training/precision.py
       - src/vlrepro/training/record.py
       - src/vlrepro/training/resume.py
@@ -360,6 +377,8 @@ stages:
       - variants
       - sources
       - published_features
+      - only
+      - datasets
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -379,7 +398,6 @@ stages:
       - src/vlrepro/features/bank.py
       - src/vlrepro/features/store.py
       - src/vlrepro/files.py
-      - src/vlrepro/metrics/relational.py
       - src/vlrepro/metrics/vqa.py
       - src/vlrepro/models/__init__.py
       - src/vlrepro/models/ca_gen.py
@@ -398,6 +416,7 @@ stages:
       - src/vlrepro/text/words.py
       - src/vlrepro/training/__init__.py
       - src/vlrepro/training/checkpoint.py
+      - src/vlrepro/training/own_model.py
       - src/vlrepro/training/record.py
       - src/vlrepro/training/resume.py
       - src/vlrepro/training/task.py
@@ -409,6 +428,8 @@ stages:
       - variants
       - sources
       - published_features
+      - only
+      - datasets
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -449,6 +470,7 @@ stages:
       - src/vlrepro/progress.py
       - src/vlrepro/tasks/caption_run.py
       - src/vlrepro/tasks/captioning.py
+      - src/vlrepro/tasks/examples.py
       - src/vlrepro/tasks/submission.py
       - src/vlrepro/tasks/vqa_score.py
       - src/vlrepro/text/captions.py
@@ -459,6 +481,7 @@ stages:
       - src/vlrepro/training/graphs.py
       - src/vlrepro/training/loop.py
       - src/vlrepro/training/optimiser.py
+      - src/vlrepro/training/own_model.py
       - src/vlrepro/training/precision.py
       - src/vlrepro/training/record.py
       - src/vlrepro/training/resume.py
@@ -473,6 +496,8 @@ stages:
       - variants
       - sources
       - published_features
+      - only
+      - datasets
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert
@@ -504,6 +529,7 @@ stages:
       - src/vlrepro/metrics/vqa.py
       - src/vlrepro/plan
       - src/vlrepro/tasks/caption_score.py
+      - src/vlrepro/tasks/examples.py
       - src/vlrepro/tasks/submission.py
       - src/vlrepro/tasks/transfer_score.py
       - src/vlrepro/tasks/vqa_score.py
@@ -514,6 +540,8 @@ stages:
       - variants
       - sources
       - published_features
+      - only
+      - datasets
       - ${scale}.experiments
       - ${scale}.vqa_cp
       - ${scale}.vilbert

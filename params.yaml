@@ -15,6 +15,10 @@ sources: {}
 published_features: true
 # A folder of finished features that a lab shares. Whoever may write there fills it.
 feature_cache: null
+# Patterns of the experiments to run, as in `[mcan, "pets-*"]`. With null, all do.
+only: null
+# Your own photographs, as in `pets: {images: photos, captions: captions.csv}`; see docs/extending.md.
+datasets: {}
 
 # Each is an experiment or an ensemble of the chosen scale, with a few settings replaced.
 variants:

@@ -67,7 +67,7 @@ def test_the_papers_tables_hold_the_right_runs(done):
     }
     for name in ("captioning-test", "acg-ablation", "acg-comparison"):
         assert "reconstruction" in (done.root / f"reports/demo/tables/{name}.md").read_text()
-    assert (done.root / "reports/demo/figures/acg-examples.png").exists()
+    assert (done.root / "reports/demo/examples/acg-captions.pdf").exists()
 
 
 def test_scst_starts_from_its_first_stage(done, tmp_path):

@@ -89,7 +89,7 @@ def test_the_papers_tables_hold_the_right_runs(done):
         "40.34",
     ]
     assert (overall["spatial"]["published"], overall["flat"]["published"]) == ("64.15", "64.01")
-    assert (done.root / "reports/demo/figures/ca-gen-attention.png").exists()
+    assert (done.root / "reports/demo/examples/ca-gen-attention.pdf").exists()
 
 
 def test_every_table_with_its_results_says_what_they_are(done):

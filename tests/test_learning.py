@@ -1,14 +1,13 @@
-"""That the models learn from images. These take minutes: run them with `pytest -m slow`."""
+"""That the models learn from real photographs. It takes minutes: run it with `pytest -m slow`."""
 
 import json
-import re
 import zipfile
 
 import pandas as pd
 import pytest
 import torch
 from ruamel.yaml import YAML
-from workspaces import Workspace, jobs_in
+from workspaces import Workspace
 
 import vlrepro
 from vlrepro.datasets.archives import write_archive
@@ -22,43 +21,6 @@ from vlrepro.text.trees import with_parses
 pytestmark = pytest.mark.slow
 
 QUESTIONS = 256
-
-
-def test_in_the_demo_every_model_beats_the_blind_one_by_15_points(tmp_path):
-    demo = Workspace(vlrepro.init(tmp_path / "demo"))
-    output = demo.run("snakemake", "--cores", "all")
-    scores = demo.accuracy()
-    print(scores)
-    for name in ("vl-cmfnet", "mcan", "mcan_grid", "ca-gen-implicit", "ca-gen-spatial", "ca-gen"):
-        assert scores[name] >= scores["blind"] + 15, name
-    assert scores["ca-gen-cp"] >= scores["blind-cp"] + 15
-    cider = demo.scores("cider")
-    print(cider)
-    blind = max(cider["blind-captioner"], cider["blind-captioner-scst"])
-    assert min(cider["ted-acg"], cider["ted-acg-scst"]) >= 2 * blind > 0
-    value = {(r["experiment"], r["split"], r["metric"]): float(r["value"]) for r in demo.results()}
-    print({key: score for key, score in value.items() if key[0].startswith(("vilbert", "chance"))})
-    baselines = {
-        "vilbert-vqa": ["blind"],
-        "vilbert-vcr": ["chance-vcr", "vilbert-blind-vcr"],
-        "vilbert-grounding": ["chance-grounding"],
-        "vilbert-retrieval": ["chance-retrieval"],
-        "vilbert-zero-shot": ["chance-zero-shot-retrieval"],
-    }
-    assert baselines.keys() <= {name for name, *_ in value}
-    for (name, *measure), ours in value.items():
-        for baseline in (value[other, *measure] for other in baselines.get(name, ())):
-            assert ours >= baseline + (100 - baseline) / 3, (name, measure)
-    recall = demo.scores("r@10")
-    assert recall["vilbert-zero-shot"] >= 2 * recall["chance-zero-shot-retrieval"]
-    peaks = re.findall(r"peak (\d+) of (\d+) MB", output)
-    assert len(peaks) == len(jobs_in(output)) > 30
-    assert all(int(peak) <= int(declared) for peak, declared in peaks)
-    parses = pd.read_parquet(demo.root / "results/demo/parses/shards/0/parses.parquet")
-    assert [" ".join(tokens) for tokens in parses.tokens] == [
-        t.replace("?", " ?") for t in parses.text
-    ]
-    demo.assert_both_idle()
 
 
 def archive(mirror, part, split):

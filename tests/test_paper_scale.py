@@ -52,7 +52,7 @@ def test_every_cell_of_the_papers_tables_has_a_run():
     tables = [
         *vl_cmfnet_tables.all_tables(results),
         *ca_gen_tables.all_tables(results, ""),
-        *acg_tables.all_tables(results),
+        *acg_tables.papers_tables(results),
         *vilbert_tables.all_tables(results, []),
     ]
     assert len(tables) == 13

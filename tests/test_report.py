@@ -2,12 +2,15 @@ import csv
 import io
 
 import pytest
+from manual import examples
+from readers_of_reports import in_chromium, through_latex
 from workspaces import REPOSITORY
 
 from vlrepro.config.load import load_params
 from vlrepro.plan.dag import Plan
-from vlrepro.report import acg_tables, build, table, vl_cmfnet_tables, vqa_tables
+from vlrepro.report import acg_tables, latex, table, vl_cmfnet_tables, vqa_tables
 from vlrepro.report.results import Measured, by_experiment
+from vlrepro.stamps import read_stamp
 
 PAPER = load_params(REPOSITORY / "params.yaml").model_copy(update={"scale": "paper"})
 RUNS = {run.experiment: run for run in Plan(PAPER).runs}
@@ -83,26 +86,48 @@ TABLE = table.Table("t", "Title", ["Name", "Gain"], [[HOSTILE, "-0.50"], ["[b]",
 SETTING = table.Setting("demo", "generated scenes")
 
 
-def test_text_stays_text_in_every_format(tmp_path):
+def test_text_stays_text_in_every_format():
     _, first, _ = csv.reader(io.StringIO(table.table_csv(TABLE, SETTING)))
-    assert first == [f"'{HOSTILE}", "-0.50", "demo", "generated scenes"]
+    assert first == [f"'{HOSTILE}", "-0.50", "demo", "generated scenes", ""]
     assert r"| =1+1 \<script\>\|50% \& \$\_x\$ | -0.50 |" in table.markdown(TABLE, SETTING)
-    latex = table.latex(TABLE, SETTING)
-    assert r"=1+1 \textless{}script\textgreater{}\textbar{}50\% \& \$\_x\$ & -0.50 \\" in latex
-    assert "\n{[}b] & +1.00" in latex  # after \\, a bare [ would start a length
-    build._write_pages(tmp_path, SETTING, [TABLE], {})
-    assert "<script>" not in (tmp_path / "index.html").read_text()
+    source = latex.table(TABLE, SETTING)
+    assert r"=1+1 \textless{}script\textgreater{}\textbar{}50\% \& \$\_x\$ & -0.50 \\" in source
+    assert "\n{[}b] & +1.00" in source  # after \\, a bare [ would start a length
+
+
+def test_any_text_and_the_number_macros_compile(tmp_path):
+    every = "".join(map(chr, [*range(600), *range(0x2000, 0x2070), 0x732B, 0x1F436]))
+    rows = [[HOSTILE, "1"], *([every[at : at + 20], "2"] for at in range(0, len(every), 20))]
+    (tmp_path / "table.tex").write_text(latex.table(TABLE._replace(rows=rows), SETTING))
+    (tmp_path / "numbers.tex").write_text(latex.numbers(results(no_dsa=[128, 129, 130])))
+    (example,) = examples("report.md", "latex")
+    body = example.replace("reports/sample/", "").replace("tables/scorecard", "table")
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (paper := tmp_path / "paper.tex").write_text(start + body + r"\end{document}")
+    text = through_latex(paper, tmp_path)
+    assert "129.00 ± 1.00 over 3 seeds" in text
+    assert "=1+1 <script>|50% &" in text
+    paper.write_text(paper.read_text().replace("no_dsa", "typo"))
+    with pytest.raises(AssertionError, match="No mean of accuracy for typo"):
+        through_latex(paper, tmp_path)
 
 
 @pytest.mark.parametrize("suffix", ["md", "csv", "tex"])
 def test_every_table_names_its_scale_and_its_data(finished_once, suffix):
     files = list(finished_once.root.glob(f"reports/demo/tables/*.{suffix}"))
-    assert len(files) == 7
+    assert len(files) == 11
     for path in files:
         assert "demo" in path.read_text()
         assert "generated scenes" in path.read_text()
 
 
-def test_the_page_loads_nothing_from_outside(finished_once):
-    page = (finished_once.root / "reports/demo/index.html").read_text()
-    assert page.count("src=") + page.count("href=") == page.count('="data:') == 3
+def test_a_number_on_the_page_leads_to_its_run_parameters_and_data(finished_once, tmp_path):
+    page = finished_once.root / "reports/demo/index.html"
+    score = f"{finished_once.accuracy()['mcan']:.2f}"
+    assert f"MCAN\tVQA val\t67.17\t{score}" in in_chromium(page, tmp_path)
+    assert f'<a href="#run-mcan" title="From mcan">{score}</a>' in page.read_text()
+    origin = page.read_text().split('id="run-mcan"')[1].split("</details>")[0]
+    recipe = read_stamp(finished_once.root / "results/demo/runs/mcan/0").recipe
+    (run_id,) = {row["run_id"] for row in finished_once.results() if row["experiment"] == "mcan"}
+    for part in (run_id, recipe.code, *recipe.inputs.values(), "<dt>commit", "rate</dt><dd>0.001"):
+        assert part in origin

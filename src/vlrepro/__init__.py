@@ -22,6 +22,7 @@ _API = {
     "keep": "workspace",
     "score_vqa": "tasks.vqa_score",
     "score_captions": "tasks.caption_score",
+    **dict.fromkeys(("ask", "caption", "ground", "search"), "inference.commands"),
     "benchmark": "bench.timing",
     "load_checkpoint": "training.checkpoint",
     "FeatureStore": "features.store",

@@ -1,7 +1,10 @@
 """The `vlrepro` command. Each subcommand is one call of the Python API."""
 
 import json
+import sys
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,6 +38,91 @@ def init(
     """Make a ready workspace."""
     workspace = vlrepro.init(directory, scale, mirror)
     print(f"Made a {scale} workspace. In {workspace}, run: snakemake --cores all")
+
+
+Run = Annotated[str, typer.Argument(help="Such as mcan or mcan/1, or a run's folder.")]
+Photographs = Annotated[Path, typer.Argument(help="A file, or a folder.")]
+Texts = Annotated[list[str], typer.Argument(help="One or more, each in quotes.")]
+Pictures = Annotated[Path | None, typer.Option(help="Draw the attention into this folder.")]
+Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON list, with scores.")]
+
+
+@app.command()
+def ask(
+    run: Run,
+    photographs: Photographs,
+    questions: Texts,
+    pictures: Pictures = None,
+    device: Device = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Answer questions about your photographs."""
+    records = _api("ask", run)(photographs, questions, pictures=pictures, device=device)
+    if unknown := {word for record in records for word in record.get("unknown_words", ())}:
+        print(f"The model does not know: {', '.join(sorted(unknown))}", file=sys.stderr)
+    _show(records, as_json, "file", *(["question"] if questions[1:] else []), "answer")
+
+
+@app.command()
+def caption(
+    run: Run,
+    photographs: Photographs,
+    beam: Annotated[int | None, typer.Option(help="By default, that of its scores.")] = None,
+    pictures: Pictures = None,
+    device: Device = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Describe your photographs."""
+    records = _api("caption", run)(photographs, beam=beam, pictures=pictures, device=device)
+    _show(records, as_json, "file", "caption")
+
+
+@app.command()
+def ground(
+    run: Run,
+    photographs: Photographs,
+    expressions: Texts,
+    pictures: Pictures = None,
+    device: Device = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Find the box that an expression refers to, as x1, y1, x2, y2 in pixels."""
+    records = _api("ground", run)(photographs, expressions, pictures=pictures, device=device)
+    _show(records, as_json, "file", *(["expression"] if expressions[1:] else []), "box")
+
+
+@app.command()
+def search(
+    run: Run,
+    photographs: Photographs,
+    queries: Texts,
+    top: Annotated[int, typer.Option(help="How many to list for each query.")] = 10,
+    pictures: Pictures = None,
+    device: Device = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Rank your photographs by how well a sentence describes them."""
+    records = _api("search", run)(photographs, queries, top=top, pictures=pictures, device=device)
+    _show(records, as_json, *(["query"] if queries[1:] else []), "rank", "file")
+
+
+def _api(name: str, run: str) -> Callable[..., list[dict[str, Any]]]:
+    from vlrepro.workspace import adopt_code  # noqa: PLC0415 (`--help` does without it)
+
+    adopt_code(run)
+    return partial(getattr(vlrepro, name), run)
+
+
+def _show(records: list[dict[str, Any]], as_json: bool, *columns: str) -> None:
+    """A file that cannot be read costs none of the others' results, but is an error."""
+    if as_json:
+        print(json.dumps(records, indent=1))
+    for record in () if as_json else (one for one in records if "error" not in one):
+        fields = (str(record[column]) for column in columns)
+        print(*(one if one.isprintable() else ascii(one) for one in fields), sep="\t")
+    if problems := [record["error"] for record in records if "error" in record]:
+        raise InputError("\n".join(problems))
 
 
 @score.command()
@@ -157,7 +245,7 @@ def keep(jobs: Jobs) -> None:
 @app.command()
 def bench(
     works: Annotated[list[str] | None, typer.Argument(help="Such as mcan or beam.")] = None,
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    device: Device = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON each.")] = False,
 ) -> None:
     """Time training, decoding and extraction here, with and without the speed-ups."""

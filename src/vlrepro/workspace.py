@@ -122,8 +122,21 @@ def _inside(workspace: Folder, *arguments: str) -> None:
     root = Path(workspace).expanduser().absolute()
     if not (root / "Snakefile").is_file() or not (root / "src" / "vlrepro").is_dir():
         raise InputError(f"{root} is not a workspace. Go to one, or make one with `vlrepro init`.")
-    paths = os.pathsep.join(filter(None, [str(root / "src"), os.environ.get("PYTHONPATH")]))
-    _call([sys.executable, "-m", "vlrepro.pipeline", *arguments], root, PYTHONPATH=paths)
+    _call([sys.executable, "-m", "vlrepro.pipeline", *arguments], root, PYTHONPATH=_paths(root))
+
+
+def adopt_code(run: Folder) -> None:
+    """Start this command again on the code of the run's workspace, if that is not this code."""
+    folder = Path(run).expanduser().absolute()
+    in_results = (folder / "stamp.json").is_file() and len(folder.parents) > 4
+    root = folder.parents[4] if in_results else Path.cwd()
+    if (code := root / "src" / "vlrepro").is_dir() and not PACKAGE.samefile(code):
+        command = [sys.executable, "-P", "-m", "vlrepro", *sys.argv[1:]]
+        os.execve(sys.executable, command, os.environ | {"PYTHONPATH": _paths(root)})
+
+
+def _paths(root: Path) -> str:
+    return os.pathsep.join(filter(None, [str(root / "src"), os.environ.get("PYTHONPATH")]))
 
 
 def _call(command: list[str], folder: Path, **variables: str) -> None:

@@ -8,11 +8,12 @@ from vlrepro.config.base import Count, Section, Seed
 
 Split = Literal["train", "val"]
 SPLITS: tuple[Split, ...] = ("train", "val")
+THREE_SPLITS = ("train", "val", "test")
 DATASET_SPLITS = {
     "vqa": SPLITS,
-    "karpathy": ("train", "val", "test"),
+    "karpathy": THREE_SPLITS,
     "refcoco": ("train", "val", "testA", "testB"),
-    "flickr30k": ("train", "val", "test"),
+    "flickr30k": THREE_SPLITS,
     "vcr": SPLITS,
     "vqa-test": ("test",),
     "vcr-test": ("test",),

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from vlrepro.config.base import SCALES, Name, ScaleName, Section
 from vlrepro.config.captions import ScheduledSampling, SelfCritical
 from vlrepro.config.models import AcgConfig, Captioner, ModelConfig, VilbertConfig
+from vlrepro.config.own import OwnModel
 from vlrepro.config.training import Training
 from vlrepro.config.vilbert import Transfer
 
@@ -23,6 +24,7 @@ SCST = "-scst"  # after an experiment's name, this names its second stage
 class Experiment(Section):
     task: TaskName = "vqa"
     model: ModelConfig
+    dataset: Name | None = None  # one of the user's
     features: Name | None = None
     training: Training
     train_on: TrainOn = ["train"]
@@ -33,7 +35,8 @@ class Experiment(Section):
 
     @model_validator(mode="after")
     def parts_suit_the_task(self) -> Self:
-        captions = isinstance(self.model, Captioner)
+        own = isinstance(self.model, OwnModel)
+        captions = self.task == "captioning" if own else isinstance(self.model, Captioner)
         tasks = ["captioning"] if captions else ["vqa", "vqa-cp", "vqa-test"]
         if isinstance(self.model, VilbertConfig):
             tasks = ["pretraining"]
@@ -47,6 +50,10 @@ class Experiment(Section):
 
     @model_validator(mode="after")
     def splits_suit_the_task(self) -> Self:
+        if self.dataset and self.task == "pretraining":
+            raise ValueError("ViLBERT takes no `dataset`; it pre-trains on yours as vilbert.corpus")
+        if self.dataset and (self.task not in ("vqa", "captioning") or self.train_on[1:]):
+            raise ValueError("a `dataset` of your own has the task vqa or captioning, on its train")
         if self.train_on not in (
             ["train"],
             ["train", "val"],
@@ -109,6 +116,7 @@ class Variant(Section):
     ablation: bool = True  # runs only when ablations do
     scales: list[ScaleName] = list(SCALES)  # at which it runs
     task: TaskName | None = None
+    dataset: Name | None = None
     features: Name | None = None
     train_on: TrainOn | None = None
     start_from: Name | None = None
@@ -117,6 +125,12 @@ class Variant(Section):
     scheduled_sampling: dict[str, Any] | None = {}  # None takes it away
     self_critical: dict[str, Any] | None = {}
     transfer: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def other_data_is_no_ablation(cls, given: Any) -> Any:
+        has_data = isinstance(given, dict) and given.get("dataset")
+        return {"ablation": False} | given if has_data else given
 
     def applied_to(self, base: Experiment) -> Experiment:
         changes = self.model_dump(exclude={"base", "ablation", "scales"}, exclude_defaults=True)

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
-from vlrepro.config.params import Params
+from vlrepro.config.params import Params, Scale
 from vlrepro.errors import InputError
 from vlrepro.files import read_text
 
@@ -52,14 +52,33 @@ def _parse(text: str, path: Path, kind: str) -> Any:
 def _variant_problems(params: Params) -> list[Problem]:
     scale = params.section
     for name, variant in params.active_variants().items():
+        place = (
+            ["variants", name] if name in params.variants else ["datasets", str(variant.dataset)]
+        )
         try:
             scale = scale.with_variant(name, variant)
         except ValidationError as error:
-            return [_problem(details, "variants", name) for details in error.errors()]
+            return [_problem(details, *place) for details in error.errors()]
         except ValueError as error:
-            return [(["variants", name], str(error))]
+            return [(place, str(error) if "variants" in place else f"{variant.base}: {error}")]
     if not params.published_features:
         scale.extracting_all()  # its errors are reported as those of the file are
+    try:
+        scale.only(params.only or [])
+    except ValueError as error:
+        return [(["only"], str(error))]
+    return _dataset_problems(params, scale)
+
+
+def _dataset_problems(params: Params, scale: Scale) -> list[Problem]:
+    for name, one in scale.experiments.items():
+        if not one.dataset:
+            continue
+        if not (dataset := params.datasets.get(one.dataset)):
+            return [(["datasets"], f"add {one.dataset}, which the experiment {name} names")]
+        if dataset.task != one.task:
+            problem = f"it is for {dataset.task}, but {name} is for {one.task}; choose another"
+            return [(["datasets", one.dataset], problem)]
     return []
 
 

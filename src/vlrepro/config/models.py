@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from vlrepro.config.base import Count, Fraction, Positive, Section
+from vlrepro.config.own import OwnModel
 
 
 class Model(Section):
@@ -128,6 +129,7 @@ ModelConfig = Annotated[
     | CaGenConfig
     | AcgConfig
     | BlindCaptionerConfig
-    | VilbertConfig,
+    | VilbertConfig
+    | OwnModel,
     Field(discriminator="name"),
 ]

@@ -1,5 +1,6 @@
 """params.yaml as a whole."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -12,6 +13,7 @@ from vlrepro.config.experiments import Ensemble, Experiment, Variant
 from vlrepro.config.features import Features, Grid, Import
 from vlrepro.config.machine import Resources
 from vlrepro.config.models import Blind, CaGenConfig, VilbertConfig, VlCmfNetConfig
+from vlrepro.config.own import OwnDataset
 from vlrepro.config.parser import Parser, PretrainedParser
 from vlrepro.config.vilbert import Imported, Transfer, VilbertData
 
@@ -93,8 +95,9 @@ class Scale(Section):
             if not isinstance(model, CaGenConfig) or model.graph != graph:
                 return f"needs `{graph}` to name a ca-gen experiment with that graph, not {member}"
         one, other = (self.experiments[member] for member in ensemble.members.values())
-        if (one.task, one.features, one.train_on) != (other.task, other.features, other.train_on):
-            return "needs members with the same task and features, and the same `train_on`"
+        shared = ("task", "dataset", "features", "train_on")
+        if any(getattr(one, key) != getattr(other, key) for key in shared):
+            return "needs members with the same task and features, `dataset` and `train_on`"
         return None
 
     def extracting_all(self) -> "Scale":
@@ -108,12 +111,29 @@ class Scale(Section):
         }
         return Scale.model_validate(dict(self) | {"experiments": experiments})
 
+    def only(self, patterns: list[str]) -> "Scale":
+        """With just the experiments and ensembles that match, and what those are made from."""
+        names, kept = [*self.experiments, *self.ensembles], set[str]()
+        for pattern in patterns:
+            if not (matches := {name for name in names if fnmatchcase(name, pattern)}):
+                raise ValueError(f"{pattern} matches none of {', '.join(names)}")
+            kept |= matches
+        ensembles = {name: one for name, one in self.ensembles.items() if name in kept}
+        kept.update(*(one.members.values() for one in ensembles.values()))
+        for name, one in reversed(self.experiments.items()):
+            kept |= {one.start_from} if name in kept and one.start_from else set()
+        experiments = {name: one for name, one in self.experiments.items() if name in kept}
+        return self.model_copy(update={"experiments": experiments, "ensembles": ensembles})
+
     def with_variant(self, name: str, variant: Variant) -> "Scale":
         """With what the variant adds. Whatever repeats an earlier entry is not run again."""
         experiments, ensembles = dict(self.experiments), dict(self.ensembles)
 
         def add(name: str, base: str) -> str:
             changed = variant.applied_to(experiments[base])
+            features = self.features.get(changed.features or "")
+            if changed.dataset and isinstance(features, Import) and features.instead:
+                changed = changed.model_copy(update={"features": features.instead})
             if same := [known for known, other in experiments.items() if other == changed]:
                 return same[0]
             if name in experiments:
@@ -144,6 +164,8 @@ class Params(Section):
     sources: dict[Name, Source] = {}
     published_features: bool = True
     feature_cache: Annotated[str, Field(min_length=1)] | None = None
+    only: Annotated[list[str], Field(min_length=1)] | None = None
+    datasets: dict[Name, OwnDataset] = {}
     variants: dict[Name, Variant] = {}
     demo: Scale
     sample: Scale
@@ -171,15 +193,26 @@ class Params(Section):
 
     def active_variants(self) -> dict[str, Variant]:
         ablations = self.scale == "paper" if self.ablations == "auto" else self.ablations
-        return {
+        listed = {
             name: one
             for name, one in self.variants.items()
             if self.scale in one.scales and (ablations or not one.ablation)
         }
+        # Each dataset's experiments may repeat a variant, and may be the base of others.
+        later = {
+            f"{name}-{base}": Variant(base=base, dataset=name)
+            for name, dataset in self.datasets.items()
+            for base in dataset.bases
+            if f"{name}-{base}" not in listed
+        }
+        for name, one in listed.items():
+            later |= {name: one} if one.base in later else {}
+        return {name: one for name, one in listed.items() if name not in later} | later
 
     def resolved(self) -> Scale:
         """The chosen scale, with its variants among its experiments and ensembles."""
         scale = self.section
         for name, variant in self.active_variants().items():
             scale = scale.with_variant(name, variant)
-        return scale if self.published_features else scale.extracting_all()
+        scale = scale if self.published_features else scale.extracting_all()
+        return scale.only(self.only) if self.only else scale

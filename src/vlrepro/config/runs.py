@@ -1,5 +1,7 @@
 """One training run or ensemble, with all the settings that a reader of its numbers needs."""
 
+from pathlib import PurePath
+
 from vlrepro.config.base import Section
 from vlrepro.config.captions import Captions, ScheduledSampling, SelfCritical
 from vlrepro.config.commonsense import Commonsense
@@ -14,6 +16,7 @@ from vlrepro.config.experiments import (
 )
 from vlrepro.config.features import Features
 from vlrepro.config.models import Blind, ModelConfig, VilbertConfig
+from vlrepro.config.own import OWN, OwnModel
 from vlrepro.config.parser import Parser
 from vlrepro.config.training import Training
 from vlrepro.config.vilbert import Start
@@ -33,6 +36,7 @@ class Run(Section):
     scale: str
     source: str  # where the data came from, in words
     task: TaskName | TransferTask
+    dataset: str  # whose images it is scored on
     resplit: bool = False  # whether a split of our own stands in for VQA-CP's
     data: Data
     text: Text | None = None
@@ -52,7 +56,6 @@ class Run(Section):
     start: Start | None = None
     pretraining: Training | None = None
     corpus: str | None = None
-    dataset: str | None = None
     neighbours: int | None = None
 
     @property
@@ -70,7 +73,18 @@ class Run(Section):
 
     @property
     def paper(self) -> str:
+        if isinstance(self.model, OwnModel):
+            return PurePath(self.model.file).stem
         return "blind" if self.is_blind else self.model.name
+
+    @property
+    def on_own_data(self) -> bool:
+        return self.dataset.startswith(OWN)
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it belongs to no paper."""
+        return self.on_own_data or isinstance(self.model, OwnModel)
 
     @property
     def metric(self) -> str:
@@ -79,4 +93,4 @@ class Run(Section):
 
     @property
     def split(self) -> str:
-        return SCORED_SPLIT[self.task]
+        return "test" if self.on_own_data else SCORED_SPLIT[self.task]

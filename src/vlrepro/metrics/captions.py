@@ -32,8 +32,8 @@ class Scores(TypedDict):
 
 def score(
     predictions: Mapping[int, str], references: Mapping[int, Sequence[str]], scoring: Scoring
-) -> Scores:
-    """Of the predicted images, from whose references CIDEr takes its document frequencies."""
+) -> tuple[Scores, list[float]]:
+    """The scores, and each image's CIDEr. Its document frequencies are of the predicted images."""
     texts = [text for id_, said in predictions.items() for text in (said, *references[id_])]
     # Java breaks lines at \r, \f and more, which would shift every later caption.
     lines = [" ".join(text.split()) for text in texts]
@@ -43,15 +43,17 @@ def score(
         said[id_], truth[id_] = [next(tokenized)], [next(tokenized) for _ in references[id_]]
     endings = [caption.rpartition(" ")[2] for (caption,) in said.values()]
     has_words = any(any(captions) for captions in truth.values())  # Cider fails without any
-    return Scores(
+    cider, each = Cider().compute_score(truth, said) if has_words else (0, [0] * len(said))
+    scores = Scores(
         n=len(said),
         bleu=Bleu(4).compute_score(truth, said, verbose=0)[0],
         rouge_l=float(Rouge().compute_score(truth, said)[0]),
-        cider=float(Cider().compute_score(truth, said)[0]) if has_words else 0.0,
+        cider=float(cider),
         meteor=java.meteor(truth, said) if scoring.meteor else None,
         spice=java.spice(truth, said, scoring.spice) if scoring.spice else None,
         bad_endings=sum(word in FUNCTION_WORDS for word in endings) / len(endings),
     )
+    return scores, list(map(float, each))
 
 
 def headline(scores: Scores) -> dict[str, float]:

@@ -16,6 +16,11 @@ def overlap(one: Any, other: Any) -> Any:
     return shared / (areas - shared).clip(min=1e-12)
 
 
-def accuracy(predictions: pd.DataFrame, truth: pd.DataFrame) -> float:
+def chosen(predictions: pd.DataFrame, truth: pd.DataFrame) -> tuple[Any, Any]:
+    """For each row of `truth`, the predicted box and whether it is right."""
     given = predictions.set_index("sent_id").loc[truth.sent_id, CORNERS].to_numpy("float64")
-    return 100 * float((overlap(given, truth[CORNERS].to_numpy()) >= ENOUGH).mean())
+    return given, overlap(given, truth[CORNERS].to_numpy()) >= ENOUGH
+
+
+def accuracy(predictions: pd.DataFrame, truth: pd.DataFrame) -> float:
+    return 100 * float(chosen(predictions, truth)[1].mean())

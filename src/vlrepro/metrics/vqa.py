@@ -45,6 +45,7 @@ class Reference(NamedTuple):
     question_type: str
     answer_type: str
     answers: Sequence[str]
+    verbatim: bool = False  # in a user's data, any of the answers is right, and nothing else
 
 
 class Scores(TypedDict):
@@ -58,7 +59,9 @@ class Scores(TypedDict):
 
 def references(table: Any) -> list[Reference]:
     """From a table that has a column for each field of `Reference`."""
-    return list(map(Reference, *(table[field].tolist() for field in Reference._fields)))
+    return list(
+        map(Reference, *(table[field].tolist() for field in Reference._fields if field in table))
+    )
 
 
 def tidy(answer: str) -> str:
@@ -92,7 +95,8 @@ def score(predictions: Mapping[int, str], references: Iterable[Reference]) -> Sc
     by_answer_type: dict[str, list[float]] = defaultdict(list)
     by_question_type: dict[str, list[float]] = defaultdict(list)
     for reference in references:
-        value = accuracy(predictions[reference.question_id], reference.answers)
+        said, answers = predictions[reference.question_id], reference.answers
+        value = float(said in answers) if reference.verbatim else accuracy(said, answers)
         by_question[str(reference.question_id)] = value
         by_answer_type[reference.answer_type].append(value)
         by_question_type[reference.question_type].append(value)

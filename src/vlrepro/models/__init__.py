@@ -5,7 +5,11 @@ so adding or editing one model retrains no other.
 """
 
 from vlrepro.config.models import ModelConfig
+from vlrepro.config.own import OwnModel
 
 
 def module_of(config: ModelConfig) -> str:
+    """Its name in the package, or else the path of the user's file."""
+    if isinstance(config, OwnModel):
+        return config.file
     return f"vlrepro.models.{config.name.replace('-', '_')}"

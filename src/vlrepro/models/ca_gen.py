@@ -156,9 +156,8 @@ class CrossModal(Block):
     def forward(
         self, v: Tensor, v_mask: Tensor, t: Tensor, t_mask: Tensor
     ) -> tuple[Tensor, Tensor]:
-        affinity = (
-            self.affinity(v) @ t.mT * t.shape[-1] ** -0.5
-        )  # (B, R, T); W could absorb the scale
+        scale = t.shape[-1] ** -0.5  # which W could absorb
+        affinity = self.affinity(v) @ t.mT * scale  # (B, R, T)
         words = masked_softmax(affinity, t_mask[:, None], 2) @ t  # (B, R, W)
         objects = masked_softmax(affinity, v_mask[..., None], 1).mT @ v  # (B, T, D)
         v = v + self.to_objects(torch.cat([v, words], -1))
@@ -212,12 +211,6 @@ class Question(nn.Module):
         return self.gru(self.embedding(words), mask)
 
 
-class Attended(NamedTuple):
-    logits: Tensor  # (B, A)
-    words: Tensor  # (B, T) attention
-    objects: Tensor  # (B, R) attention
-
-
 class CaGen(nn.Module):
     def __init__(self, config: CaGenConfig, sizes: Sizes) -> None:
         super().__init__()
@@ -235,9 +228,6 @@ class CaGen(nn.Module):
         )
 
     def forward(self, words: Tensor, images: Images, trees: Trees) -> Tensor:
-        return self.attend(words, images, trees).logits
-
-    def attend(self, words: Tensor, images: Images, trees: Trees) -> Attended:
         t_mask, scene = words != PADDING, self._scene(images)
         t, q = self.question(words, t_mask)
         v = self.node(q, images.features, scene.boxes)
@@ -248,8 +238,7 @@ class CaGen(nn.Module):
         on_words = masked_softmax(self.score_word(t), t_mask[..., None], 1)  # §3.4.1
         q = (on_words * t).sum(1)
         on_objects = masked_softmax(self.score_object(_beside(q, v)), scene.mask[..., None], 1)
-        logits = self.classify(self.fuse(q, (on_objects * v).sum(1)))
-        return Attended(logits, on_words.squeeze(-1), on_objects.squeeze(-1))
+        return self.classify(self.fuse(q, (on_objects * v).sum(1)))  # (B, A)
 
     def _scene(self, images: Images) -> Scene:
         corners, sizes, labels = images.boxes, images.sizes, None

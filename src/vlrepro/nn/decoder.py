@@ -62,9 +62,8 @@ class DecoderLayer(Block):
             key, value = cache.extend(self, key, value)
         # Padding comes last, so the causal mask hides it from every word.
         t = self.norms[0](t + self.dropout(self.on_words.mix(query, key, value, causal=not cache)))
-        query = self.on_image.project.queries(
-            t.view(len(mask), -1, t.shape[-1])
-        )  # (B, H, K · T, E)
+        by_image = t.view(len(mask), -1, t.shape[-1])
+        query = self.on_image.project.queries(by_image)  # (B, H, K · T, E)
         t = self.norms[1](t + self.dropout(self.on_image.mix(query, *image, mask).view_as(t)))
         return self.norms[2](t + self.dropout(self.ffn(t)))  # (B · K, T, D)
 

@@ -22,8 +22,9 @@ def report_so_far(ledger: Ledger) -> None:
     if not runs:
         raise InputError("no run has been scored yet. Run the workflow first.")
     job, out = ledger.plan.report(runs), WORK / ledger.scale / "report-so-far"
+    machine = Machine(**ledger.plan.scale.resources.prepare.model_dump())
     shutil.rmtree(out, ignore_errors=True)
-    function_of(job)(out, **ledger.arguments(job))
+    function_of(job)(out, **ledger.arguments(job), machine=machine)
     print(f"{len(runs)} of {len(ledger.plan.runs)} runs are in {out / 'index.html'}")
 
 

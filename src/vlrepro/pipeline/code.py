@@ -12,10 +12,10 @@ PACKAGE = Path(__file__).parents[1]
 SCHEMA = PACKAGE / "config"  # enters a key through the values that it yields
 
 
-def files_of(job: Job) -> list[Path]:
+def files_of(job: Job, workspace: Path = Path()) -> list[Path]:
     """The job's module and all of the package that it imports, at any depth."""
     found: set[Path] = set()
-    waiting = [_file(name) or PACKAGE / name for name in (job.module, *job.also_uses)]
+    waiting = [_located(name, workspace) for name in (job.module, *job.also_uses)]
     while waiting:
         if (path := waiting.pop()) not in found and SCHEMA not in path.parents:
             found.add(path)
@@ -23,9 +23,23 @@ def files_of(job: Job) -> list[Path]:
     return sorted(found)
 
 
-def digest_of(job: Job) -> str:
-    lines = (f"{path.relative_to(PACKAGE).as_posix()} {_read(path)[0]}" for path in files_of(job))
+def digest_of(job: Job, workspace: Path = Path()) -> str:
+    files = files_of(job, workspace)
+    lines = sorted(f"{name_of(path).as_posix()} {_read(path)[0]}" for path in files)
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+
+
+def name_of(path: Path) -> Path:
+    return path.relative_to(PACKAGE) if path.is_relative_to(PACKAGE) else Path(path.name)
+
+
+def _located(name: str, workspace: Path) -> Path:
+    """A module, a template, or a model's file of the user's."""
+    if not name.endswith(".py"):
+        return _file(name) or PACKAGE / name
+    if not (workspace / name).is_file():
+        raise InputError(f"params.yaml names the model's file {name}, which does not exist.")
+    return workspace / name
 
 
 @cache
@@ -51,7 +65,7 @@ def _read(path: Path) -> tuple[str, list[Path]]:
         if isinstance(node, ast.Import):
             modules += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            folders = path.relative_to(PACKAGE.parent).parts[: -node.level] if node.level else ()
+            folders = (PACKAGE.name, *name_of(path).parts)[: -node.level] if node.level else ()
             origin = ".".join(filter(None, [*folders, node.module]))
             modules += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
     imported = [file for module in modules if (file := _file(module))]

@@ -28,15 +28,15 @@ SOURCES = Path("src/vlrepro")
 SCALE = "${scale}"
 # In order, with the parameters that each reads. The report, last, depends on everything.
 CHOICE = [  # what is asked for, and what of that has its data
-    *("ablations", "variants", "sources", "published_features"),
+    *("ablations", "variants", "sources", "published_features", "only", "datasets"),
     *(f"{SCALE}.{key}" for key in ("experiments", "vqa_cp", "vilbert")),
 ]
 STAGES = {
-    "raw": ["mirror", "sources", "published_features", "ablations", "variants", SCALE],
+    "raw": ["mirror", *(key for key in CHOICE if SCALE not in key), SCALE],
     "tables": [f"{SCALE}.data", f"{SCALE}.captions", *CHOICE],
     "images": ["mirror", *CHOICE],
     "parses": [f"{SCALE}.parser", *CHOICE],
-    "text": [f"{SCALE}.text", f"{SCALE}.data", f"{SCALE}.captions", *CHOICE],
+    "text": [*(f"{SCALE}.{key}" for key in ("text", "data", "captions", "features")), *CHOICE],
     "features": [f"{SCALE}.features", *CHOICE],
     "commonsense": [f"{SCALE}.commonsense", f"{SCALE}.features", *CHOICE],
     "runs": ["seeds", *CHOICE],
@@ -61,8 +61,9 @@ def stages(params: Params) -> dict[str, Any]:
             except (InputError, ValueError):  # these settings cannot run there
                 continue
             for job in plan.jobs.values():
-                sources = (path.relative_to(code.PACKAGE) for path in code.files_of(job))
-                read[job.stage] |= {SOURCES / path for path in sources}
+                for path in code.files_of(job):
+                    ours = path.is_relative_to(code.PACKAGE)
+                    read[job.stage].add(SOURCES / code.name_of(path) if ours else path)
                 read[job.stage] |= {folder_of(plan.jobs[id_].stage, SCALE) for id_ in job.upstream}
     for job in Plan(params).jobs.values():
         read[job.stage] |= {given for _, given in job.each_input() if isinstance(given, Path)}

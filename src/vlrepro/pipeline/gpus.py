@@ -15,9 +15,7 @@ from filelock import FileLock, Timeout
 from vlrepro.errors import InputError
 
 LOCKS = Path("/tmp/vlrepro-gpus")  # of the machine, and so of every workspace on it
-SEATS = (
-    "VLREPRO_JOBS_PER_GPU"  # set from Snakemake's --resources, which is how a user shares a card
-)
+SEATS = "VLREPRO_JOBS_PER_GPU"  # from Snakemake's --resources, which is how a card is shared
 
 
 def visible_gpus() -> list[str]:

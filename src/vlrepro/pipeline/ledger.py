@@ -86,9 +86,9 @@ class Ledger:
 
     def _content(self, given: Input) -> str:
         if isinstance(given, Path):
-            if not given.is_dir():
-                raise InputError(f"{PARAMS} names the folder {given}, which does not exist.")
-            return digest(self.hashes.within(given))
+            if not given.exists():
+                raise InputError(f"{PARAMS} names {given}, which does not exist.")
+            return self.hashes.of(given) or digest(self.hashes.within(given))
         stamp = self.current(given.job)
         assert stamp
         return stamp.outputs[given.file] if given.file else digest(stamp.outputs)

@@ -161,10 +161,8 @@ class Jobs:
         largest = max(
             getattr(self.resources, kind).mem_mb for kind in ("prepare", "extract", "train")
         )
-        largest *= max(
-            [1, *(one.processes for one in self.resources.runs.values())]
-        )  # may run alone
-        memory = max(psutil.virtual_memory().total // 10**6, largest)
+        largest *= max([1, *(one.processes for one in self.resources.runs.values())])
+        memory = max(psutil.virtual_memory().total // 10**6, largest)  # which may run alone
         for name, limit in {"gpu": self.gpus, "mem_mb": memory}.items():
             if name not in self.workflow.global_resources:
                 self.workflow.register_resource(name, limit)

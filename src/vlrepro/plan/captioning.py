@@ -8,29 +8,29 @@ from vlrepro.config.params import Scale
 from vlrepro.config.runs import Run
 from vlrepro.models import module_of
 from vlrepro.plan.job import Input, Output
-from vlrepro.plan.preparation import Preparation
+from vlrepro.plan.preparation import Preparation, dataset_of
 
-DATASET = "karpathy"
+DATASET = "karpathy"  # of VC R-CNN, whatever it then describes
 
 
-def datasets(_scale: Scale, _experiment: Experiment) -> set[str]:
-    return {DATASET}
+def datasets(_scale: Scale, experiment: Experiment) -> set[str]:
+    return {dataset_of(experiment), *([DATASET] if experiment.reads_commonsense else [])}
 
 
 def prepare(data: Preparation, _name: str, experiment: Experiment) -> dict[str, Any]:
     scoring = {"scoring": data.scale.captions.scoring}
     data.add("raw/scorer", "tasks.caption_score:check_scorer", settings=scoring)
-    data.caption_words()
+    data.caption_words(dataset := dataset_of(experiment))
     if experiment.reads_commonsense and data.scale.commonsense:
         data.images(DATASET)
         _backbone(data, data.scale.commonsense)
-    shards = data.features(experiment.features, DATASET)
-    return {"captions": data.captions(), "shards": shards}
+    shards = data.features(experiment.features, dataset)
+    return {"captions": data.tabulated(dataset), "shards": shards}
 
 
 def train(data: Preparation, run: Run, experiment: Experiment, inputs: dict[str, Any]) -> list[Run]:
     config = data.scale.commonsense if experiment.reads_commonsense else None
-    features = _commonsense(data, config, str(experiment.features)) if config else []
+    features = _commonsense(data, config, str(experiment.features), run.dataset) if config else []
     inputs, uses = inputs | {"commonsense": features}, (module_of(run.model),)
     sampling = experiment.scheduled_sampling
     own = {"captions": data.scale.captions, "commonsense": config, "scheduled_sampling": sampling}
@@ -38,7 +38,7 @@ def train(data: Preparation, run: Run, experiment: Experiment, inputs: dict[str,
     first_stage = data.add_training(
         run.job,
         "tasks.caption_run:train",
-        inputs=inputs | {"words": data.caption_words()},
+        inputs=inputs | {"words": data.caption_words(run.dataset)},
         settings={
             "model": run.model,
             "training": run.training,
@@ -46,7 +46,7 @@ def train(data: Preparation, run: Run, experiment: Experiment, inputs: dict[str,
             "seed": run.seed,
         },
         context={"label": run.name},
-        learns_from=[data.captions() / "train.parquet"],
+        learns_from=[inputs["captions"] / "train.parquet"],
         also_uses=uses,
     )
     if experiment.self_critical:
@@ -61,8 +61,8 @@ def train(data: Preparation, run: Run, experiment: Experiment, inputs: dict[str,
             also_uses=uses,
         )
     for stage in runs:
-        data.add(
-            predictions_of(stage).job,
+        predicted = data.add(
+            f"predictions/{stage.name}",
             "tasks.caption_run:caption_test",
             inputs=inputs | {"run": Output(stage.job)},
             settings={"beam": data.scale.captions.beam},
@@ -73,27 +73,26 @@ def train(data: Preparation, run: Run, experiment: Experiment, inputs: dict[str,
             f"scores/{stage.name}",
             "tasks.caption_score:score_run",
             inputs={
-                "predictions": predictions_of(stage),
-                "captions": data.captions() / "test.parquet",
+                "predictions": predicted / "predictions.json",
+                "captions": inputs["captions"] / "test.parquet",
             },
             settings={"scoring": data.scale.captions.scoring},
-            scored_on=[data.captions() / "test.parquet"],
+            scored_on=[inputs["captions"] / "test.parquet"],
         )
     return runs
-
-
-def predictions_of(run: Run) -> Output:
-    return Output(f"predictions/{run.name}", "predictions.json")
 
 
 def _backbone(data: Preparation, config: Commonsense) -> dict[str, Input]:
     return {"weights": data.weights(config.backbone.model)} if config.backbone.model else {}
 
 
-def _commonsense(data: Preparation, config: Commonsense, features: str) -> list[Input]:
-    images = data.images(DATASET) | _backbone(data, config)
+def _commonsense(
+    data: Preparation, config: Commonsense, features: str, dataset: str
+) -> list[Input]:
+    backbone = _backbone(data, config)
     objects = {
-        **images,
+        **data.images(DATASET),
+        **backbone,
         "captions": data.captions() / "train.parquet",  # which keeps val and test out
         "objects": data.coco() / "objects.parquet",
     }
@@ -110,10 +109,11 @@ def _commonsense(data: Preparation, config: Commonsense, features: str) -> list[
         settings={"config": config},
         learns_from=[objects["captions"]],
     )
-    regions, count = data.features(features, DATASET), data.scale.features[features].shards
+    regions, count = data.features(features, dataset), data.scale.features[features].shards
+    images, prefix = data.images(dataset) | backbone, "" if dataset == DATASET else f"{dataset}-"
     shards = (
         data.add(
-            f"commonsense/features/{features}/{number}",
+            f"commonsense/features/{features}/{prefix}{number}",
             "commonsense.extraction:extract_commonsense",
             inputs=images | {"trained": trained / "vc-rcnn.safetensors", "regions": regions},
             settings={"config": config, "shard": number, "shards": count},

@@ -1,9 +1,11 @@
 """Rough hours and gigabytes of each job, from the sizes in params.yaml. No data need be there."""
 
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 from vlrepro.config import features, models
+from vlrepro.config.own import OWN, OwnModel
 from vlrepro.config.params import Scale
 from vlrepro.config.runs import Run
 from vlrepro.plan.dag import Plan
@@ -51,16 +53,21 @@ class Cost(NamedTuple):
 
 def estimate(plan: Plan, gpu: bool) -> dict[str, Cost]:
     speed, runs, costs = GPU if gpu else CPU, {run.job: run for run in plan.runs}, {}
+    own = {
+        OWN + name: sum(path.is_file() for path in Path(one.images).expanduser().rglob("*"))
+        for name, one in plan.params.datasets.items()
+    }
     for id_, job in plan.jobs.items():
         seconds, size = 0.0, 0.0
         if id_.startswith("runs/") and id_ in runs:
-            seconds = _training(runs[id_], plan.scale, speed)
+            seconds = _training(runs[id_], plan.scale, speed, own.get(runs[id_].dataset))
         elif id_.startswith("raw/archives/"):
             size = MANIFEST[id_.rpartition("/")[2]].size or 0
         elif id_.startswith("images/crawl/"):
             size = IMAGES["corpus"] * CRAWLED_BYTES / job.settings["shards"]
         elif job.stage in ("features", "commonsense"):
-            work, size = _extraction(job, plan.scale)
+            dataset = id_.rpartition("/")[2].rpartition("-")[0]
+            work, size = _extraction(job, plan.scale, own.get(dataset))
             seconds = work / speed.extraction
         costs[id_] = Cost((seconds + (0 if gpu else STARTING)) / 3600, size / 1e9)
     return costs
@@ -74,13 +81,13 @@ def _images(scale: Scale, dataset: str, full: int) -> int:
     return min(full, kept.train) if kept else full
 
 
-def _extraction(job: Job, scale: Scale) -> tuple[float, float]:
-    """Multiply-adds, and bytes."""
+def _extraction(job: Job, scale: Scale, own: int | None) -> tuple[float, float]:
+    """Multiply-adds, and bytes. `own` counts the images, if they are the user's."""
     config, shards = job.settings.get("config"), job.settings.get("shards", 1)
     if job.stage == "commonsense":
         assert scale.commonsense
         side, trains = scale.commonsense.backbone.short_side, job.id == "commonsense/model"
-        images = _images(scale, "captioning", IMAGES["vqa"]) / shards
+        images = (own or _images(scale, "captioning", IMAGES["vqa"])) / shards
         each = 1 if scale.commonsense.model.frozen else 3
         passes = each * scale.commonsense.training.epochs if trains else 1
         stored = 2 * REGIONS * scale.commonsense.model.width if "shard" in job.settings else 0
@@ -96,6 +103,7 @@ def _extraction(job: Job, scale: Scale) -> tuple[float, float]:
         shards = max(shards, scale.vilbert.crawl.shards)
     shared = dataset not in IMAGES and not scale.data.images  # subsets overlap only in part
     images = 0 if shared else _images(scale, dataset, IMAGES.get(dataset, IMAGES["vqa"])) / shards
+    images = own / shards if own else images
     if isinstance(config, features.DetectedRegions):
         pixels, rows = config.short_side**2 * 4 / 3, config.regions
     else:
@@ -103,7 +111,7 @@ def _extraction(job: Job, scale: Scale) -> tuple[float, float]:
     return images * pixels * PER_PIXEL, images * rows * 2 * FEATURE_WIDTH
 
 
-def _training(run: Run, scale: Scale, speed: Speed) -> float:
+def _training(run: Run, scale: Scale, speed: Speed, own: int | None) -> float:
     """Seconds. A step costs three forward passes, and SCST's sampling as much again."""
     work, seconds = forward(run.model, run.features), 0.0
     if run.task.endswith("retrieval"):  # ranking, without the layers that see only the text
@@ -115,15 +123,16 @@ def _training(run: Run, scale: Scale, speed: Speed) -> float:
     images, each = TRAINING[run.task]
     if run.task == "pretraining" and scale.data.images:
         each = 5
-    steps = training.epochs * math.ceil(
-        _images(scale, run.task, images) * each / training.batch_size
-    )
+    images = own or _images(scale, run.task, images)
+    steps = training.epochs * math.ceil(images * each / training.batch_size)
     work *= 3 * training.batch_size * PAIRS.get(run.task, 1) * (2 if run.self_critical else 1)
     return seconds + steps * max(work / speed.training, speed.step)
 
 
 def forward(model: models.ModelConfig, seen: features.Features | None) -> float:
     """The multiply-adds of one example's matrix products, with its text at full length."""
+    if isinstance(model, OwnModel):  # only its steps are counted
+        return 0
     words, d = model.max_words, model.width
     rows = seen.cells**2 if isinstance(seen, features.Grid) else REGIONS
     both, first = words + rows, rows * getattr(seen, "width", FEATURE_WIDTH) * d if seen else 0

@@ -1,11 +1,12 @@
 """The whole DAG: preparation, each task's experiments, and the report."""
 
+from vlrepro.config.own import OwnModel
 from vlrepro.config.params import Params
 from vlrepro.config.runs import Run
 from vlrepro.errors import InputError
 from vlrepro.plan import captioning, leakage, vilbert, vqa
-from vlrepro.plan.job import Job, Output
-from vlrepro.plan.preparation import LEAKAGE, ON_COCO, Preparation
+from vlrepro.plan.job import Input, Job, Output
+from vlrepro.plan.preparation import LEAKAGE, Preparation
 from vlrepro.plan.waiting import sort_out
 
 TASKS = {
@@ -15,6 +16,7 @@ TASKS = {
     "captioning": captioning,
     "pretraining": vilbert,
 }
+TEMPLATES = ("report/templates/index.html", "report/templates/style.css")
 
 
 class Plan:
@@ -29,8 +31,13 @@ class Plan:
         used = (TASKS[one.task].datasets(self.scale, one) for one in ready.values())
         data = Preparation(params, self.scale, set().union(*used))
         self.jobs = data.jobs
+        for name, one in ready.items():
+            if isinstance(one.model, OwnModel):
+                data.try_model(name, one)
         inputs = {name: TASKS[one.task].prepare(data, name, one) for name, one in ready.items()}
-        self.pictures = [data.images(dataset) for dataset in ON_COCO if dataset in data.datasets]
+        # Published features need no photographs, but the report shows some.
+        shown = sorted(one for one in data.datasets if one not in ("vqa-test", "vcr-test"))
+        self.albums = {dataset: data.images(dataset) for dataset in shown}
         data.close()
 
         self.runs: list[Run] = []
@@ -47,25 +54,41 @@ class Plan:
         self.jobs["report"] = self.report(self.runs)
 
     def report(self, runs: list[Run]) -> Job:
-        captioned = [run for run in runs if run.task == "captioning"]
-        references = {"references": Output("tables/karpathy", "test.parquet")} if captioned else {}
+        """Of these runs. Whatever else the plan has is reported as missing."""
+        exhibits: dict[str, Input | list[Input]] = {}
+        for dataset, album in self.albums.items():
+            exhibits |= {f"{key} of {dataset}": given for key, given in album.items()}
+        for run in (run for run in runs if run.task == "vqa" and not run.ensemble):
+            its = self.jobs[run.job].inputs  # for its attention
+            for key in ("scored", "shards", "parses"):
+                exhibits[f"{key} of {run.experiment}"] = its.get(key, [])
         return Job(
             "report",
             "vlrepro.report.build:write_report",
             inputs={
                 "trained": [Output(run.job) for run in runs],
                 "scored": [Output(f"scores/{run.name}") for run in runs],
-                "captioned": [captioning.predictions_of(run) for run in captioned],
-                **references,
-                "images": [one["images"] for one in self.pictures],
-                "archives": list(
-                    dict.fromkeys(a for one in self.pictures for a in one["archives"])
-                ),
+                **exhibits,
             },
-            settings={"runs": runs, "waiting": self.waiting, "seeds": len(self.params.seeds)},
-            also_uses=("report/templates/index.html",),
+            settings={
+                "runs": runs,
+                "waiting": self.waiting,
+                "missing": sorted({run.name for run in self.runs} - {run.name for run in runs}),
+                "seeds": len(self.params.seeds),
+                "bases": self._bases(),
+            },
+            also_uses=TEMPLATES,
             after=(LEAKAGE,),
         )
+
+    def _bases(self) -> dict[str, str]:
+        """For each variant's runs, the names of those that it changes."""
+        bases = {}
+        for name, variant in self.params.active_variants().items():
+            experiment = self.scale.experiments.get(name)
+            for ending in ("", *(experiment.later_runs if experiment else ())):
+                bases[name + ending] = variant.base + ending
+        return bases
 
     def matching(self, name: str) -> list[Job]:
         """The job with this id, or the jobs under it: `runs/mcan` covers every seed."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import product
 
+from vlrepro.config.own import OWN
 from vlrepro.plan.job import Job, Output
 from vlrepro.plan.preparation import LEAKAGE, Preparation
 
@@ -37,7 +38,8 @@ def _learned(job: Job, jobs: Mapping[str, Job], visited: set[str]) -> Iterator[O
 
 def _collection(data: Preparation, table: Output) -> str:
     """Whose ids the table has. Between collections, the corpus's own job compares the files."""
-    name = table.job.rpartition("/")[2].removesuffix("-test")
-    if name == "corpus":
+    if (name := table.job.rpartition("/")[2]).startswith(OWN):
+        return OWN  # all of the user's images have ids of their content
+    if (name := name.removesuffix("-test")) == "corpus":
         return data.scale.vilbert.corpus
     return name if name in ("flickr30k", "vcr") else "coco"

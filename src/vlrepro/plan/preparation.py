@@ -8,13 +8,15 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from vlrepro.config.data import DATASET_SPLITS, SPLITS, Source, Text
-from vlrepro.config.experiments import Experiment, TaskName
+from vlrepro.config.data import DATASET_SPLITS, SPLITS, THREE_SPLITS, Source, Text
+from vlrepro.config.experiments import Experiment
 from vlrepro.config.features import BottomUp, DetectedRegions, Pretrained, Published
+from vlrepro.config.own import OWN
 from vlrepro.config.params import RESPLIT, Params, Scale
 from vlrepro.config.parser import PretrainedParser
 from vlrepro.config.runs import Run
 from vlrepro.errors import InputError
+from vlrepro.models import module_of
 from vlrepro.plan.job import Input, Job, Output
 from vlrepro.sources.manifest import MANIFEST
 
@@ -33,7 +35,16 @@ IMPORTS = {
     "x-152": (["x-152"], []),  # one archive has both
 }
 LEAKAGE = "text/leakage"
+USUAL_WIDTH = 2048  # of features
 DOWNLOADS = {"downloads": Path("downloads")}
+
+
+def dataset_of(experiment: Experiment) -> str:
+    """That whose images it is scored on."""
+    if experiment.dataset:
+        return OWN + experiment.dataset
+    special = {"captioning": "karpathy", "vqa-test": "vqa-test", "pretraining": "corpus"}
+    return special.get(experiment.task, "vqa")
 
 
 class Preparation:
@@ -63,8 +74,9 @@ class Preparation:
             experiment=name,
             seed=seed,
             scale=self.params.scale,
-            source=self.data_source(),
+            source=f"own data, {experiment.dataset}" if experiment.dataset else self.data_source(),
             task=experiment.task,
+            dataset=dataset_of(experiment),
             data=self.scale.data,
             features=self.scale.features.get(experiment.features or ""),
             model=experiment.model,
@@ -118,7 +130,9 @@ class Preparation:
             )
         return job / Path(path).name
 
-    def questions(self, task: TaskName = "vqa") -> Output:
+    def questions(self, task: str = "vqa") -> Output:
+        if task.startswith(OWN):
+            return self.own(task)
         archives = {
             f"{split}_{part}": self.archive(f"vqa-{split}-{part}")
             for split in SPLITS
@@ -153,11 +167,25 @@ class Preparation:
             settings={"images": self.scale.captions.images, "seed": self.scale.data.seed},
         )
 
-    def caption_words(self) -> Output:
+    def own(self, dataset: str) -> Output:
+        config = self.params.datasets[dataset.removeprefix(OWN)]
+        paths = {"folder": config.images, "file": str(config.captions or config.questions)}
+        return self.add(
+            f"tables/{dataset}",
+            "datasets.own:tabulate",
+            inputs={name: Path(path).expanduser() for name, path in paths.items()},
+            settings={
+                "task": config.task,
+                "held_out": config.held_out,
+                "seed": self.scale.data.seed,
+            },
+        )
+
+    def caption_words(self, dataset: str) -> Output:
         listed = self.add(
-            "text/captioning",
+            f"text/{dataset}" if dataset.startswith(OWN) else "text/captioning",
             "text.captions:prepare",
-            inputs={"train": self.captions() / "train.parquet"},
+            inputs={"train": self.tabulated(dataset) / "train.parquet"},
             settings={"min_word_count": self.scale.captions.min_word_count},
         )
         return listed / "words.json"
@@ -167,6 +195,8 @@ class Preparation:
         return self.add("tables/coco", "datasets.coco:tabulate", inputs=annotations)
 
     def tabulated(self, dataset: str) -> Output:
+        if dataset.startswith(OWN):
+            return self.own(dataset)
         if dataset == "vqa":
             return self.questions()
         if dataset == "karpathy":
@@ -191,7 +221,8 @@ class Preparation:
         return self.add(f"tables/{dataset}", reader, inputs=inputs, settings=settings)
 
     def tables(self, dataset: str) -> list[Output]:
-        return [self.tabulated(dataset) / f"{split}.parquet" for split in DATASET_SPLITS[dataset]]
+        splits = DATASET_SPLITS.get(dataset, THREE_SPLITS)
+        return [self.tabulated(dataset) / f"{split}.parquet" for split in splits]
 
     def scored_tables(self, dataset: str) -> list[Output]:
         return [table for table in self.tables(dataset) if table.file != "train.parquet"]
@@ -205,6 +236,9 @@ class Preparation:
     def images(self, dataset: str, which: str = "images") -> dict[str, Any]:
         """The checked list of a dataset's images, or of its `new` ones, and their archives."""
         params = self.params
+        if dataset.startswith(OWN):  # they are checked as they are packed
+            packed = self.own(dataset)
+            return {"images": packed / "images.parquet", "archives": [packed / "images.zip"]}
         listing = self.coco() if dataset in ON_COCO else self.tabulated(dataset)
         tables = {"tables": self.tables(dataset), "listed": listing / "images.parquet"}
         has_archives = params.mirror or params.sources.keys() & {"coco-train", "coco-val"}
@@ -251,7 +285,8 @@ class Preparation:
         config, sets = self.scale.parser, dict[str, list[Output]]()
         for table in tables:
             name = table.job.removeprefix("tables/")
-            sets |= {"": self.tables("vqa")} if name in ("vqa", "vqa-cp") else {f"{name}-": [table]}
+            whole = self.tables(name) if name.startswith(OWN) else [table]
+            sets |= {"": self.tables("vqa")} if name in ("vqa", "vqa-cp") else {f"{name}-": whole}
         return [
             self.add(
                 f"parses/shards/{prefix}{shard}",
@@ -266,18 +301,18 @@ class Preparation:
         ]
 
     def text_settings(self, task: str) -> Text:
-        """VQA-CP has only train and test, and its test may not even lend its answers."""
-        text = self.scale.text
-        return text.model_copy(update={"answers_from": "train"}) if task == "vqa-cp" else text
+        """Only VQA's own val may lend its answers, as is the custom."""
+        text, strict = self.scale.text, task == "vqa-cp" or task.startswith(OWN)
+        return text.model_copy(update={"answers_from": "train"}) if strict else text
 
     def text(
         self,
-        task: TaskName,
+        task: str,
         train_on: Sequence[str] = ("train",),
         tables: Sequence[Output] = (),
         parses: Sequence[Input] = (),
     ) -> Output:
-        """`tables` are those of `train_on`."""
+        """`task` may be a dataset of the user's. `tables` are those of `train_on`."""
         return self.add(
             "text/" + "-".join([task, *train_on[1:], *(["parsed"] if parses else [])]),
             "text.prepare:prepare",
@@ -288,6 +323,21 @@ class Preparation:
                 "more": list(tables[1:]),
             },
             settings={"text": self.text_settings(task)},
+        )
+
+    def try_model(self, name: str, experiment: Experiment) -> None:
+        features = self.scale.features[str(experiment.features)]
+        self.add(
+            f"text/trial-of-{name}",
+            "training.trial:check",
+            settings={
+                "model": experiment.model,
+                "task": experiment.task,
+                "word_width": self.scale.text.glove_width,
+                "width": getattr(features, "width", USUAL_WIDTH),
+                "side": getattr(features, "cells", 0),
+            },
+            also_uses=(module_of(experiment.model),),
         )
 
     def weights(self, model: str) -> Input:

@@ -158,7 +158,7 @@ def _stage(
     if stage in VQA_SPLITS:
         return vqa.score(data, run, inputs["scored"])
     given: dict[str, Any] = {"predictions": trained / "predictions.json"}
-    scored = data.scored_tables(str(run.dataset))
+    scored = data.scored_tables(run.dataset)
     if stage in ("vcr", "grounding"):
         given["tables"] = inputs["tables"]
     if stage == "grounding":

@@ -4,22 +4,27 @@ from typing import Any
 
 from vlrepro.config.experiments import SCORED_SPLIT, Ensemble, Experiment
 from vlrepro.config.models import CaGenConfig
+from vlrepro.config.own import OWN
 from vlrepro.config.params import RESPLIT, Scale
 from vlrepro.config.runs import Run, Stage
 from vlrepro.models import module_of
 from vlrepro.plan.job import Input, Output
-from vlrepro.plan.preparation import Preparation
+from vlrepro.plan.preparation import Preparation, dataset_of
 from vlrepro.tasks.submission import FOLDER, VQA
 
 
 def datasets(_scale: Scale, experiment: Experiment) -> set[str]:
-    return {"vqa", "vqa-test"} if experiment.task == "vqa-test" else {"vqa"}
+    return {dataset_of(experiment), *([] if experiment.dataset else ["vqa"])}
 
 
 def splits(
     data: Preparation, task: str, train_on: list[str], features: str | None
 ) -> dict[str, Any]:
     """The tables to train on, the table to answer, and the features of both."""
+    if task.startswith(OWN):
+        first, curve, scored = data.tables(task)
+        shards = data.features(features, task)
+        return {"train": [first], "curve": curve, "scored": scored, "shards": shards}
     own = data.questions("vqa-cp" if task == "vqa-cp" else "vqa")
     train = [own / f"{split}.parquet" for split in train_on if split != "genome"]
     if "genome" in train_on:
@@ -39,17 +44,14 @@ def splits(
 
 
 def prepare(data: Preparation, _name: str, experiment: Experiment) -> dict[str, Any]:
-    inputs = splits(data, experiment.task, list(experiment.train_on), experiment.features)
+    task = dataset_of(experiment) if experiment.dataset else experiment.task
+    inputs = splits(data, task, list(experiment.train_on), experiment.features)
     parses, seen = list[Input](), list[Input]()
     if isinstance(experiment.model, CaGenConfig):
         seen = data.parses(inputs["train"])
         parses = list(dict.fromkeys(seen + data.parses([inputs["scored"]])))
-    text = data.text(
-        "vqa-cp" if experiment.task == "vqa-cp" else "vqa",
-        experiment.train_on,
-        inputs["train"],
-        seen,
-    )
+    lists_of = "vqa" if task == "vqa-test" else task
+    text = data.text(lists_of, experiment.train_on, inputs["train"], seen)
     return inputs | {"text": text, "parses": parses}
 
 
@@ -114,7 +116,7 @@ def score(data: Preparation, run: Run, questions: Output) -> Run:
     data.add(f"scores/{run.name}", function, inputs=inputs, scored_on=[questions])
     own = {
         "resplit": run.task == "vqa-cp" and data.scale.vqa_cp == RESPLIT,
-        "text": data.text_settings(run.task),
+        "text": data.text_settings(run.dataset if run.on_own_data else run.task),
         "parser": data.scale.parser if isinstance(run.model, CaGenConfig) else None,
     }
     return run.model_copy(update=own)

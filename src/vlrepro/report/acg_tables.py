@@ -23,11 +23,13 @@ NOT_COMPUTED = "not computed"
 
 
 def all_tables(results: Sequence[Result]) -> list[Table]:
-    if not (on_task := [result for result in results if result.run.task == "captioning"]):
-        return []
-    if not (base := _base(on_task)):
-        return [experiments(on_task)]
-    return [experiments(on_task), ablation(on_task, base), comparison(on_task, base)]
+    on_task = [result for result in results if result.run.task == "captioning"]
+    return [experiments(on_task)] if on_task else []
+
+
+def papers_tables(results: Sequence[Result]) -> list[Table]:
+    base = first_result(results)
+    return [ablation(results, base), comparison(results, base)] if base else []
 
 
 def experiments(results: Sequence[Result]) -> Table:
@@ -36,7 +38,7 @@ def experiments(results: Sequence[Result]) -> Table:
             result.run.experiment,
             describe(result.run.features),
             *_cells(result, COLUMNS),
-            str(len(result.seeds)),
+            result.count,
             *against_paper(result, "cider"),
         ]
         for result in results
@@ -110,19 +112,18 @@ def variant(results: Sequence[Result], base: Result, fusion: str, scst: bool) ->
     return next((r for r in results if matches(r, model) and r.run.self_critical == wanted), None)
 
 
-def example_runs(results: Sequence[Result]) -> dict[str, Result]:
-    """The last stage of TED and of TED-ACG, whose captions the figure shows."""
-    if not (base := _base(results)):
-        return {}
-    found = {
-        name: variant(results, base, VARIANTS[name], True)
-        or variant(results, base, VARIANTS[name], False)
-        for name in ("TED", "TED-ACG")
-    }
-    return {name: result for name, result in found.items() if result}
+def example_runs(results: Sequence[Result]) -> list[Result]:
+    """The last stage of TED and of TED-ACG."""
+    base = first_result(results)
+    found = (
+        variant(results, base, fusion, True) or variant(results, base, fusion, False)
+        for fusion in ("none", "gate")
+        if base
+    )
+    return list(filter(None, found))
 
 
-def _base(results: Sequence[Result]) -> Result | None:
+def first_result(results: Sequence[Result]) -> Result | None:
     return next((result for result in results if isinstance(result.run.model, AcgConfig)), None)
 
 

@@ -1,20 +1,28 @@
-"""The images that figures show."""
+"""The files that examples are drawn from: the photographs, and what each model read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from PIL import Image
 
+from vlrepro.config.runs import Run
 from vlrepro.datasets.images import Photographs, decode
 
 
 class Album:
-    def __init__(self, lists: Sequence[Path], archives: Sequence[Path]) -> None:
-        self.members: dict[int, str] = {}
-        for images in map(pd.read_parquet, lists):
-            self.members.update(zip(images.image_id, images.member, strict=True))
-        self.photographs = Photographs(archives)
+    def __init__(self, exhibits: Mapping[str, Any]) -> None:
+        """Its keys are those of `Plan.report`."""
+        self.exhibits = exhibits
+        self.opened: dict[tuple[Path, ...], Photographs] = {}
 
-    def image(self, image_id: int) -> Image.Image:
-        return decode(self.photographs.read(self.members[image_id]))
+    def read_by(self, run: Run, what: str) -> Any:
+        return self.exhibits[f"{what} of {run.experiment}"]
+
+    def image(self, run: Run, image_id: int) -> Image.Image:
+        listed, archives = (self.exhibits[f"{k} of {run.dataset}"] for k in ("images", "archives"))
+        if (key := tuple(archives)) not in self.opened:
+            self.opened[key] = Photographs(archives)
+        found = pd.read_parquet(listed, columns=["member"], filters=[("image_id", "=", image_id)])
+        return decode(self.opened[key].read(found.member.iloc[0]))

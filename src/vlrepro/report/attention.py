@@ -1,71 +1,73 @@
-"""CA-GEN's figure: the three most attended boxes and words, in red, green and blue."""
+"""What trained VQA models attend to, and how VL-CMFNet routes. Both run the checkpoint."""
 
-import textwrap
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from matplotlib.axes import Axes
+import pandas as pd
+import torch
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
-from PIL import Image
+from torch import nn
 
-from vlrepro.files import read_json
+from vlrepro.config.models import VlCmfNetConfig
+from vlrepro.features.bank import FeatureBank
+from vlrepro.features.store import FeatureStore
+from vlrepro.inference import attention
+from vlrepro.metrics.relational import RELATIONAL
+from vlrepro.pictures import Example, box_weights, lit
 from vlrepro.report.album import Album
-from vlrepro.report.figures import SMALL
-from vlrepro.report.published import RECONSTRUCTED
+from vlrepro.report.examples import Gallery
+from vlrepro.report.figures import routing_figure
+from vlrepro.report.results import Result
+from vlrepro.tasks.vilbert_vqa import questions_of
+from vlrepro.tasks.vqa import Questions, VqaBatch
+from vlrepro.text.trees import with_parses
+from vlrepro.training.checkpoint import Card, load_checkpoint
+from vlrepro.training.task import batches
 
-COLOURS = ("#e02020", "#12a030", "#2060ff")
-
-Seen = dict[str, Any]  # one example, as the ensemble's job wrote it
-
-
-def attention_figure(folders: Mapping[str, Path], album: Album, setting: str) -> Figure:
-    """A row per example, and a column per graph and ensemble."""
-    held = {k: read_json(v / "attention.json", dict[str, list[Seen]]) for k, v in folders.items()}
-    columns = {
-        f"{graph.title()}, {label}": by_graph[graph]
-        for graph in ("implicit", "spatial")
-        for label, by_graph in held.items()
-    }
-    rows = len(next(iter(columns.values())))
-    figure = Figure(figsize=(2.7 * len(columns), 3.8 * rows + 0.7), layout="constrained")
-    # Under each picture is an empty plot for its words.
-    grid = figure.subplots(2 * rows, len(columns), squeeze=False, height_ratios=[5, 2] * rows)
-    for column, (title, examples) in zip(grid.T, columns.items(), strict=True):
-        column[0].set_title(title, fontsize="medium")
-        for (above, below), seen in zip(column.reshape(rows, 2), examples, strict=True):
-            _draw_boxes(above, seen, album.image(seen["image_id"]))
-            _write_words(below, seen)
-    figure.supxlabel(f"{RECONSTRUCTED['ca-gen']}\n{setting}", **SMALL)
-    return figure
+CPU = torch.device("cpu")
+COLUMNS, ROWS = 4, 2
+ROUTED, AT_ONCE = 128, 32  # questions
+NOTE = (
+    "Bright is attended to, and the three strongest boxes are red, green and blue. The questions "
+    "are the first relational ones, however well they are answered."
+)
 
 
-def strongest(weights: Sequence[float]) -> list[tuple[int, str]]:
-    """The places of the three largest weights, each with its colour."""
-    ranked = sorted(range(len(weights)), key=lambda place: -weights[place])
-    return list(zip(ranked, COLOURS, strict=False))
+def gallery(name: str, results: Sequence[Result], album: Album) -> Gallery:
+    """The runs go side by side on each question."""
+    table = pd.read_parquet(album.read_by(results[0].run, "scored"))
+    plain = [not RELATIONAL.search(question) for question in table.question]
+    table = table.assign(plain=plain).sort_values(["plain", "question_id"])
+    table = table.drop_duplicates("question").drop_duplicates("image_id")
+    table = table.head(max(1, ROWS * COLUMNS // len(results)))
+    columns = [its for result in results if (its := list(_attended(result, table, album)))]
+    examples = [example for row in zip(*columns, strict=True) for example in row]
+    return Gallery(f"{name}-attention", "Attention over boxes and words", NOTE, examples, COLUMNS)
 
 
-def _draw_boxes(axes: Axes, seen: Seen, image: Image.Image) -> None:
-    axes.imshow(image, extent=(0, 1, 1, 0), aspect=image.height / image.width)
-    axes.set_axis_off()
-    for place, colour in reversed(strongest(seen["on_boxes"])):
-        x1, y1, x2, y2 = seen["boxes"][place]
-        axes.add_patch(Rectangle((x1, y1), x2 - x1, y2 - y1, fill=False, color=colour, lw=2))
-        label = {"facecolor": colour, "edgecolor": "none", "pad": 1}
-        weight = f"{seen['on_boxes'][place]:.2f}"
-        axes.text(x1, y1, weight, color="white", va="top", bbox=label, clip_on=True, **SMALL)
+def routing(result: Result, album: Album) -> Figure:
+    config = result.run.model
+    assert isinstance(config, VlCmfNetConfig)
+    table = pd.read_parquet(album.read_by(result.run, "scored")).drop_duplicates("image_id")
+    model, _, asked = _load(result, table.head(ROUTED), album)
+    parts = [attention.routing(model, batch) for batch in asked]
+    weights = {layer: torch.cat([part[layer] for part in parts]).numpy() for layer in parts[0]}
+    return routing_figure(weights, ["global", *(f"{side}×{side}" for side in config.windows)])
 
 
-def _write_words(axes: Axes, seen: Seen) -> None:
-    axes.set_axis_off()
-    question = textwrap.wrap(" ".join(seen["tokens"]), 40, max_lines=3)
-    lines = [(line, "black") for line in question]
-    lines += [
-        (f"{seen['tokens'][place][:30]} {seen['on_words'][place]:.2f}", colour)
-        for place, colour in strongest(seen["on_words"])
-    ]
-    lines.append((f"Answer: {seen['answer'][:20]} (truth: {seen['truth'][:20]})", "black"))
-    for number, (text, colour) in enumerate(lines):
-        axes.text(0, 1 - number / 7, text, color=colour, va="top", in_layout=False, **SMALL)
+def _attended(result: Result, table: pd.DataFrame, album: Album) -> Iterator[Example]:
+    model, card, (batch,) = _load(result, table, album)
+    scored, run = result.scored().loc[table.index].to_dict("records"), result.run
+    for row, seen in zip(scored, attention.on_question(model, batch, card.words), strict=False):
+        picture = lit(album.image(run, row["image_id"]), seen.boxes, seen.on_boxes)
+        lines = [(run.experiment, row["said"]), ("Truth", row["truth"]), box_weights(seen.on_boxes)]
+        yield Example([picture], lines, seen.words)
+
+
+def _load(
+    result: Result, table: pd.DataFrame, album: Album
+) -> tuple[nn.Module, Card, list[VqaBatch]]:
+    run, (model, card) = result.run, load_checkpoint(result.seeds[0].trained, run_code=True)
+    bank = FeatureBank(FeatureStore(album.read_by(run, "shards")), CPU)
+    table = with_parses(table, album.read_by(run, "parses"))
+    asked = questions_of(table, card, bank) if run.family else Questions(table, card, bank)
+    return model, card, list(batches(asked, torch.arange(len(asked)), AT_ONCE, CPU))

@@ -101,12 +101,6 @@ def vqa_cp(results: Sequence[Result], base: Result, waiting: str) -> Table:
     )
 
 
-def attention_runs(results: Sequence[Result]) -> dict[str, Result]:
-    """The ensembles whose members the figure shows: without graph layers, then in full."""
-    found = {"0 layers": row(results, layers=0)[-1], "full": row(results)[-1]}
-    return {label: result for label, result in found.items() if result}
-
-
 def _singles(results: Sequence[Result]) -> list[Result]:
     return [r for r in results if isinstance(r.run.model, CaGenConfig) and not r.run.ensemble]
 

@@ -12,7 +12,7 @@ from vlrepro.config.features import (
 from vlrepro.config.runs import Run
 from vlrepro.config.vilbert import COCO, CONCEPTUAL, Imported
 from vlrepro.report import published
-from vlrepro.report.results import Result
+from vlrepro.report.results import Result, traced
 
 NOT_RUN = "not run"
 HOW_TO_RUN = "Set ablations: true in params.yaml to fill the rows that were not run."
@@ -24,7 +24,8 @@ def against_paper(result: Result, metric: str) -> list[str]:
     publication = published.publication_of(result)
     if publication and (differing := published.differences(result, publication)):
         return [figure(value), f"differs in {', '.join(differing)}"]
-    return [figure(value), "" if value is None or mean is None else f"{mean - value:+.2f}"]
+    gap = None if value is None or mean is None else mean - value
+    return [figure(value), traced(figure(gap, "+"), result)]
 
 
 def provenance(result: Result) -> list[str]:
@@ -69,7 +70,12 @@ def provenance(result: Result) -> list[str]:
 
 def _seen_by_detector(run: Run) -> str | None:
     """The leakage check cannot reach what others trained their extractor on."""
-    if run.task in ("vqa-test", "vcr") or run.dataset == "flickr30k" or run.is_blind:
+    if (
+        run.task in ("vqa-test", "vcr")
+        or run.dataset == "flickr30k"
+        or run.is_blind
+        or run.on_own_data
+    ):
         return None
     match run.features:
         case DetectedRegions():

@@ -29,6 +29,13 @@ EXAMPLES = {
 }
 TEST_QUESTIONS = 447_793
 TEST_TRAIN_ON = {paper: ["train", "val", "genome"] for paper in ("mcan", "vl-cmfnet")}
+TITLES = {
+    "vl-cmfnet": "VL-CMFNet",
+    "mcan": "MCAN",
+    "ca-gen": "CA-GEN",
+    "acg": "ACG",
+    "vilbert": "ViLBERT",
+}
 RECONSTRUCTED = {
     "vl-cmfnet": "VL-CMFNet is rebuilt from its paper's text.",
     "ca-gen": "CA-GEN is a reconstruction: its paper's formulas are lost.",
@@ -226,6 +233,8 @@ def _ca_gen(task: str, model: CaGenConfig, column: str) -> Publication | None:
 def publication_of(result: Result) -> Publication | None:
     """None for the blind baseline, and for a model on a kind of features that its paper lacks."""
     run = result.run
+    if run.is_own:
+        return None
     task = run.task.removesuffix("-test")
     if isinstance(run.model, CaGenConfig):
         found = _ca_gen(task, run.model, "both" if run.ensemble else run.model.graph)

@@ -3,9 +3,15 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from vlrepro.config.runs import Run
+from vlrepro.report.table import Traced
+from vlrepro.tasks import examples
 
 # The metric's name in results.csv, and its column's heading.
 METRICS = {
@@ -44,6 +50,13 @@ ALL_METRICS = {
     for metrics in (VQA_METRICS, CAPTION_METRICS, *TRANSFER_METRICS.values(), SERVER_METRICS)
     for name, heading in metrics.items()
 }
+# Each task's metric in examples.parquet, by which experiments are compared.
+MAIN_METRICS = {
+    **dict.fromkeys(("vqa", "vqa-cp", "grounding"), ("accuracy", "accuracy")),
+    **dict.fromkeys(("retrieval", "zero-shot-retrieval"), ("r@1", "R@1")),
+    "captioning": ("cider", "CIDEr"),
+    "vcr": ("q_ar", "Q→AR"),
+}
 
 
 class Measured(NamedTuple):
@@ -53,9 +66,11 @@ class Measured(NamedTuple):
     run_id: str
     metrics: dict[str, float]
     tags: dict[str, str]
+    trained: Path = Path()  # its job's folder
+    scored: Path = Path()
 
 
-@dataclass
+@dataclass(eq=False)
 class Result:
     """One experiment, over its seeds."""
 
@@ -82,14 +97,38 @@ class Result:
         return statistics.stdev(values) if len(values := self.values(metric)) > 1 else None
 
     def cell(self, metric: str) -> str:
-        mean, spread = self.mean(metric), self.spread(metric)
-        if mean is None:  # not computed, as when val has no question of this type
+        """Empty if it was not computed, as when val has no question of this type."""
+        return self.summary(self.values(metric))
+
+    def summary(self, values: Sequence[float]) -> str:
+        if not values:
             return ""
-        text, have = (
-            f"{mean:.2f}" if spread is None else f"{mean:.2f} ± {spread:.2f}",
-            len(self.values(metric)),
-        )
-        return f"{text} ({have} of {self.planned} seeds)" if have < self.planned else text
+        text = f"{statistics.fmean(values):.2f}"
+        text += f" ± {statistics.stdev(values):.2f}" if values[1:] else ""
+        text += f" ({len(values)} of {self.planned} seeds)" if len(values) < self.planned else ""
+        return traced(text, self)
+
+    @property
+    def count(self) -> str:
+        have = len(self.seeds)
+        return f"{have} of {self.planned}" if have < self.planned else str(have)
+
+    def is_scored_as(self, other: "Result") -> bool:
+        return (self.run.task, self.run.dataset) == (other.run.task, other.run.dataset)
+
+    def scored(self, columns: list[str] | None = None, seed: int = 0) -> pd.DataFrame:
+        """The examples, as the seed in this place fared on them."""
+        return pd.read_parquet(self.seeds[seed].scored / examples.FILE, columns=columns)
+
+    def each_value(self) -> Any:
+        """(seeds, examples)."""
+        return np.stack([self.scored(["value"], n).value for n in range(len(self.seeds))])
+
+
+def traced(text: str, *results: Result) -> Traced:
+    cell = Traced(text)
+    cell.experiments = tuple(result.run.experiment for result in results)
+    return cell
 
 
 def by_experiment(measured: Sequence[Measured], planned: int = 0) -> list[Result]:

@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-NUMBER = re.compile(r"[+-]?[\d.]+( ± [\d.]+)?")
-LATEX = str.maketrans(
-    {mark: f"\\{mark}" for mark in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
-    | {"±": r"$\pm$", "×": r"$\times$", "α": r"$\alpha$", "β": r"$\beta$", "\n": " "}
-    | {"→": r"$\rightarrow$", "†": r"\dag{}"}
-)
+NUMBER = re.compile(r"[+-]?\d[\d.,]*(( ±| to) [+-]?[\d.]+)?")
+
+
+class Traced(str):
+    """A cell that knows which experiments it comes from."""
+
+    experiments: tuple[str, ...]
 
 
 class Table(NamedTuple):
@@ -23,8 +22,13 @@ class Table(NamedTuple):
     rows: list[list[str]]
     note: str = ""
 
-    def is_numeric(self, column: int) -> bool:
-        return any(NUMBER.fullmatch(row[column]) for row in self.rows)
+    @property
+    def numeric_columns(self) -> set[int]:
+        return {n for row in self.rows for n, cell in enumerate(row) if NUMBER.fullmatch(cell)}
+
+    @property
+    def experiments(self) -> list[str]:
+        return _behind(cell for row in self.rows for cell in row)
 
 
 class Setting(NamedTuple):
@@ -37,48 +41,36 @@ class Setting(NamedTuple):
         return f"Scale: {self.scale}. Data: {self.source}."
 
 
-def markdown(table: Table, setting: Setting) -> str:
-    rule = ["--:" if table.is_numeric(column) else ":--" for column in range(len(table.header))]
-    header, *rows = (list(map(markdown_text, row)) for row in [table.header, *table.rows])
+def markdown(table: Table, setting: Setting, level: int = 2, runs_page: str = "") -> str:
+    def shown(cell: str) -> str:
+        links = cell and runs_page and isinstance(cell, Traced)
+        text = markdown_text(cell)
+        return f"[{text}]({runs_page}#{_behind([cell])[0]})" if links else text
+
+    rule = ["--:" if n in table.numeric_columns else ":--" for n in range(len(table.header))]
+    header, *rows = (list(map(shown, row)) for row in [table.header, *table.rows])
     lines = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
     note = markdown_text(f"{setting} {table.note}".strip())
-    return f"## {markdown_text(table.title)}\n\n{lines}\n{note}\n"
+    return f"{'#' * level} {markdown_text(table.title)}\n\n{lines}\n{note}\n"
 
 
 def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text.replace("\n", " "))
 
 
-def latex(table: Table, setting: Setting) -> str:
-    columns = "".join("r" if table.is_numeric(c) else "l" for c in range(len(table.header)))
-    header, *rows = (
-        " & ".join(cell.translate(LATEX) for cell in row) + r" \\"
-        for row in [table.header, *table.rows]
-    )
-    caption = f"{table.title}. {setting} {table.note}".strip().translate(LATEX)
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}",
-        r"\begin{table}",
-        r"\centering\small",
-        rf"\caption{{{caption}}}",
-        rf"\label{{tab:{table.name}}}",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{columns}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
 def table_csv(table: Table, setting: Setting) -> str:
-    return csv_text([[*table.header, "Scale", "Data"], *([*row, *setting] for row in table.rows)])
+    rows = ([*row, *setting, " ".join(_behind(row))] for row in table.rows)
+    return csv_text([[*table.header, "Scale", "Data", "From"], *rows])
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
     return text.getvalue()
+
+
+def _behind(cells: Iterable[str]) -> list[str]:
+    return list({name: 0 for one in cells if isinstance(one, Traced) for name in one.experiments})
 
 
 def _inert(cell: object) -> object:

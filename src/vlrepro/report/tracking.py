@@ -85,7 +85,7 @@ class Tracker:
             run_id, known = tracked.info.run_id, tracked.data
             if reported_as not in (None, run_id):
                 tags["run_id_in_report"] = reported_as
-            settings = _flat(run.model_dump())
+            settings = flat(run.model_dump())
             params = [Param(k, v) for k, v in settings.items() if k not in known.params]
             new_tags = [RunTag(k, v) for k, v in tags.items() if known.tags.get(k) != v]
             self.client.log_batch(run_id, self._news(tracked, record, finals), params, new_tags)
@@ -113,9 +113,8 @@ class Tracker:
     def _find(self, run: Run, record: RunRecord) -> Tracked:
         uid, started = f"{int(record.uid, 16):032x}", int(1000 * record.started)  # safe in a query
         # The same weights under another beam or scorer give other numbers, so they get a new run.
-        evaluation = hashlib.sha256(run.model_dump_json(include={"captions"}).encode()).hexdigest()[
-            :16
-        ]
+        scoring = run.model_dump_json(include={"captions"})
+        evaluation = hashlib.sha256(scoring.encode()).hexdigest()[:16]
         query = f"tags.uid = '{uid}' and tags.evaluation = '{evaluation}'"
         found = self.client.search_runs([self.experiment_id], query)
         if found:
@@ -150,11 +149,11 @@ def _uri(path: Path) -> str:
     return f"sqlite:///{os.path.relpath(path)}"  # an absolute path could hold a ? or a %
 
 
-def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    flat: dict[str, str] = {}
+def flat(settings: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    found: dict[str, str] = {}
     for name, value in settings.items():
         if isinstance(value, dict):
-            flat |= _flat(value, f"{prefix}{name}.")
+            found |= flat(value, f"{prefix}{name}.")
         else:
-            flat[prefix + name] = value if isinstance(value, str) else json.dumps(value)
-    return flat
+            found[prefix + name] = value if isinstance(value, str) else json.dumps(value)
+    return found

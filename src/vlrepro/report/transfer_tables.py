@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vlrepro.report.notes import against_paper, provenance
-from vlrepro.report.results import SERVER_METRICS, TRANSFER_METRICS, Result
+from vlrepro.report.results import SERVER_METRICS, TRANSFER_METRICS, Result, traced
 from vlrepro.report.table import Table
 
 TITLES = {
@@ -27,7 +27,7 @@ def experiments(results: Sequence[Result]) -> Table:
     metrics = TRANSFER_METRICS[task] | entered
     first = next(iter(metrics))
     rows = [
-        [r.run.experiment, *map(r.cell, metrics), str(len(r.seeds)), *against_paper(r, first)]
+        [r.run.experiment, *map(r.cell, metrics), r.count, *against_paper(r, first)]
         for r in results
     ]
     # Other features give other boxes, and so another chance in grounding.
@@ -50,11 +50,11 @@ def experiments(results: Sequence[Result]) -> Table:
 
 def reference_cell(result: Result, kind: str, metric: str) -> str:
     value = result.mean(f"{kind}/{metric}")
-    return "" if value is None else f"{value:.2f}"
+    return "" if value is None else traced(f"{value:.2f}", result)
 
 
 def gallery_note(result: Result) -> list[str]:
     if not (size := result.seeds[0].tags.get("gallery")):
         return []
     task = "Zero-shot retrieval" if result.run.task.startswith("zero") else "Retrieval"
-    return [f"{task} ranks {int(size):,} test images of {GALLERIES[str(result.run.dataset)]}."]
+    return [f"{task} ranks {int(size):,} test images of {GALLERIES[result.run.dataset]}."]

@@ -34,9 +34,12 @@ ROWS = {  # the number of streams, and whether it is pre-trained
 DEPTHS = (2, 4, 6, 8)
 
 
+def fine_tuned(results: Sequence[Result]) -> list[Result]:
+    return [r for r in results if r.run.family and r.run.task in PREFIXES and not r.run.is_blind]
+
+
 def all_tables(results: Sequence[Result], waiting: Sequence[str]) -> list[Table]:
-    ours = [r for r in results if r.run.family and r.run.task in PREFIXES and not r.run.is_blind]
-    if not ours:
+    if not (ours := fine_tuned(results)):
         return []
     notes = [
         "Only the verified figures of the paper are shown.",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from vlrepro.config.models import VlCmfNetConfig
 from vlrepro.report import published
 from vlrepro.report.notes import HOW_TO_RUN, NOT_RUN, caveat, figure
-from vlrepro.report.results import METRICS, Result, find_variant
+from vlrepro.report.results import METRICS, Result, find_variant, traced
 from vlrepro.report.server_tables import server_cell
 from vlrepro.report.table import Table
 
@@ -68,11 +68,17 @@ def comparison(results: Sequence[Result]) -> Table:
     return Table("vl-cmfnet-comparison", "VL-CMFNet beside other models", header, rows, note)
 
 
-def ablation(results: Sequence[Result], base: Result, name: str) -> Table:
+def ablated(
+    results: Sequence[Result], base: Result, name: str
+) -> tuple[Result | None, Result | None]:
+    """Without the part, and with it; unless the headline experiment itself lacks it."""
     part = ABLATIONS[name]
     without, with_ = (find_variant(results, base, **c) for c in (part.without, part.with_))
-    if with_ is without:  # the headline experiment itself lacks the part
-        with_ = None
+    return without, None if with_ is without else with_
+
+
+def ablation(results: Sequence[Result], base: Result, name: str) -> Table:
+    part, (without, with_) = ABLATIONS[name], ablated(results, base, name)
     gains = [_gain(without, with_, metric) for metric in METRICS]
     rows = [
         [part.without_label, *_scores(without)],
@@ -108,9 +114,13 @@ def depth(results: Sequence[Result], base: Result) -> Table:
 def _scores(result: Result | None) -> list[str]:
     if not result:
         return [NOT_RUN, *[""] * (len(METRICS) - 1), "0"]
-    return [*map(result.cell, METRICS), str(len(result.seeds))]
+    return [*map(result.cell, METRICS), result.count]
 
 
 def _gain(without: Result | None, with_: Result | None, metric: str) -> str:
-    before, after = (result.mean(metric) if result else None for result in (without, with_))
-    return "" if before is None or after is None else f"{after - before:+.2f}"
+    if not (without and with_):
+        return ""
+    before, after = without.mean(metric), with_.mean(metric)
+    return (
+        "" if before is None or after is None else traced(f"{after - before:+.2f}", without, with_)
+    )

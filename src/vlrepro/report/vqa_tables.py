@@ -18,7 +18,7 @@ def experiments(results: Sequence[Result]) -> Table:
     rows = []
     for result in results:
         described = [result.run.experiment, describe(result.run.features)]
-        scores = [*map(result.cell, VQA_METRICS), str(len(result.seeds))]
+        scores = [*map(result.cell, VQA_METRICS), result.count]
         rows.append([*described, *scores, *against_paper(result, "accuracy")])
     run, (train, scored) = results[0].run, results[0].examples
     notes = [
@@ -27,6 +27,8 @@ def experiments(results: Sequence[Result]) -> Table:
         "Relational questions have a word of position, such as left, behind or next to.",
         *dict.fromkeys(note for result in results for note in provenance(result)),
     ]
+    if run.on_own_data:
+        notes.append("An answer is right if it is one of those given, in any letter case.")
     if run.text and run.text.answers_from == "train+val":
         notes.append("The list of answers is drawn from train and val, as in the papers.")
     header = [

@@ -18,6 +18,7 @@ from vlrepro.files import read_json, write_json
 from vlrepro.nn.inputs import Sizes
 from vlrepro.tasks.captioning import CaptionedImages, CrossEntropy, SelfCriticism, predict
 from vlrepro.training.checkpoint import Card, build_model, load_checkpoint, save_checkpoint
+from vlrepro.training.own_model import source_of
 from vlrepro.training.run import fit
 
 
@@ -61,6 +62,7 @@ def make_card(model: ModelConfig, words: list[str], stores: Sequence[FeatureStor
         words=words,
         features=regions.identity if regions else None,
         commonsense=commonsense.identity if commonsense else None,
+        source=source_of(model),
     )
 
 
@@ -94,7 +96,7 @@ def train_self_critically(
     **inputs: Any,
 ) -> None:
     """Go on from the finished run in `start`, with a new optimiser."""
-    network, card = load_checkpoint(start)
+    network, card = load_checkpoint(start, run_code=True)
     data = Data(machine, **inputs)
     torch.manual_seed(seed)
     task = SelfCriticism(data.split("train", card), data.split("val", card), data.device, config)
@@ -106,7 +108,7 @@ def train_self_critically(
 
 def caption_test(out: Path, run: Path, beam: int, machine: Machine, **inputs: Any) -> None:
     """A job of its own, so that another beam retrains nothing."""
-    network, card = load_checkpoint(run)
+    network, card = load_checkpoint(run, run_code=True)
     data = Data(machine, **inputs)
     captions = predict(network.to(data.device), data.split("test", card), beam)
     results = [{"image_id": id_, "caption": caption} for id_, caption in captions.items()]

@@ -14,6 +14,7 @@ from vlrepro.datasets.records import Id, Record, check_unique
 from vlrepro.errors import InputError, some
 from vlrepro.files import read_json, write_json
 from vlrepro.metrics.captions import Scores, headline, score
+from vlrepro.tasks.examples import write_examples
 
 RESULTS_FORMAT = 'Predictions are one JSON list of {"image_id": 1, "caption": "text"}.'
 REFERENCES_FORMAT = (
@@ -50,7 +51,8 @@ def score_captions(
     truth = defaultdict(list)
     for item in read_json(Path(references), References, REFERENCES_FORMAT).annotations:
         truth[item.image_id].append(item.caption)
-    return score(_read_captions(Path(predictions), truth, Path(references), subset), truth, scoring)
+    said = _read_captions(Path(predictions), truth, Path(references), subset)
+    return score(said, truth, scoring)[0]
 
 
 def score_run(out: Path, predictions: Path, captions: Path, scoring: Scoring) -> None:
@@ -58,7 +60,10 @@ def score_run(out: Path, predictions: Path, captions: Path, scoring: Scoring) ->
 
     table = pd.read_parquet(captions, columns=["image_id", "raw"])
     truth = dict(zip(table.image_id.tolist(), map(list, table.raw), strict=True))
-    scores = score(_read_captions(predictions, truth, captions, subset=False), truth, scoring)
+    said = _read_captions(predictions, truth, captions, subset=False)
+    scores, each = score(said, truth, scoring)
+    values = table.image_id.map(dict(zip(said, each, strict=True)))
+    write_examples(out, table, said=table.image_id.map(said), truth=table.raw, value=100 * values)
     write_json(out / "scores.json", scores)
     write_json(out / "metrics.json", headline(scores))
 
@@ -66,7 +71,8 @@ def score_run(out: Path, predictions: Path, captions: Path, scoring: Scoring) ->
 def check_scorer(out: Path, scoring: Scoring) -> None:
     """Score two captions, so that a Java that does not work shows before any training."""
     captions = {0: "a dog on a sofa", 1: "two red buses"}
-    write_json(out / "scores.json", score(captions, {k: [v] for k, v in captions.items()}, scoring))
+    scores, _ = score(captions, {k: [v] for k, v in captions.items()}, scoring)
+    write_json(out / "scores.json", scores)
 
 
 def _read_captions(

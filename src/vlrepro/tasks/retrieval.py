@@ -32,6 +32,7 @@ from vlrepro.vilbert.start import begin
 CAPTION_OF_OPTION, IMAGE_OF_OPTION = (0, 1, 0, 0), (0, 0, 1, 2)
 PAIRS_AT_ONCE = {"cpu": 128, "cuda": 1024}  # a CPU is fastest while its cache holds them
 IMAGES_AT_ONCE = 128
+IMAGES_NAMED = 3  # for each caption, in predictions.json
 
 
 class RetrievalBatch(NamedTuple):
@@ -135,8 +136,12 @@ def score_gallery(model: Vilbert, split: Gallery) -> Tensor:
 
 
 def write_ranks(out: Path, model: Vilbert, test: Gallery) -> None:
-    found = ranks(score_gallery(model.eval(), test).numpy(), test.owners)
-    write_json(out / "predictions.json", test.table.assign(rank=found).to_dict("records"))
+    scores = score_gallery(model.eval(), test)
+    best = scores.topk(min(IMAGES_NAMED, len(test.gallery))).indices.numpy()
+    found = test.table.assign(
+        rank=ranks(scores.numpy(), test.owners), best=test.gallery[best].tolist()
+    )
+    write_json(out / "predictions.json", found.to_dict("records"))
 
 
 def _facts(test: Gallery) -> dict[str, str | int]:

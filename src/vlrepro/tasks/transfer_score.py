@@ -11,6 +11,7 @@ from vlrepro.config.data import DATASET_SPLITS
 from vlrepro.features.store import FeatureStore
 from vlrepro.files import read_json, write_json
 from vlrepro.metrics import grounding, retrieval, vcr
+from vlrepro.tasks.examples import write_examples
 from vlrepro.tasks.submission import entered
 
 
@@ -25,7 +26,9 @@ def score_vcr(
     submission: Path | None = None,
     entries: Path | None = None,
 ) -> None:
-    scores = vcr.accuracies(_read(predictions), pd.read_parquet(tables / "val.parquet"))
+    given, truth = _read(predictions), pd.read_parquet(tables / "val.parquet")
+    scores = vcr.accuracies(given, truth)
+    write_examples(out, truth, text=truth.question, value=100.0 * vcr.right(given, truth)["q_ar"])
     _write(out, scores | (entered(submission, entries) if submission else {}), vcr.CHANCE)
 
 
@@ -40,7 +43,11 @@ def score_grounding(out: Path, predictions: Path, tables: Path, shards: Sequence
         ious = grounding.overlap(boxes, truth[grounding.CORNERS].to_numpy()[:, None])
         right = (ious >= grounding.ENOUGH) & (places < counts)
         name = "accuracy" if split == "val" else f"{split}/accuracy"
-        scores[name] = grounding.accuracy(given, truth)
+        said, hits = grounding.chosen(given, truth)
+        scores[name] = 100 * hits.mean()
+        if split == "val":
+            corners = {"said": said.tolist(), "truth": truth[grounding.CORNERS].to_numpy().tolist()}
+            write_examples(out, truth, text=truth.expression, value=100.0 * hits, **corners)
         scores[f"ceiling/{name}"] = 100 * right.any(1).mean()
         chance[name] = 100 * (right / counts).sum(1).mean()
     _write(out, scores, chance)
@@ -50,6 +57,8 @@ def score_retrieval(out: Path, predictions: Path) -> None:
     given = _read(predictions)
     chance = retrieval.chance(given.image_id.nunique())
     _write(out, retrieval.recalls(given["rank"].to_numpy()), chance)
+    first = 100.0 * (given["rank"] == 1)
+    write_examples(out, given, text=given.caption, said=given.best, rank=given["rank"], value=first)
 
 
 def _read(predictions: Path) -> pd.DataFrame:

@@ -33,7 +33,7 @@ class PerQuestion(VqaTask):
         return Mean(summed_loss(model, batch), len(batch.words))
 
 
-def questions_of(table: pd.DataFrame, card: Card, bank: FeatureBank) -> Questions:
+def questions_of(table: pd.DataFrame, card: Card, bank: FeatureBank | None) -> Questions:
     pieces = encode(table.question.tolist(), card.words, card.model.max_words)
     return Questions(table, card, bank, pieces)
 

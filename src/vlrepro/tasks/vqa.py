@@ -46,7 +46,7 @@ class Questions:
         self.home = bank.home if bank else torch.device("cpu")
         arrays = (
             encode(table, card.words, card.model.max_words) if pieces is None else pieces,
-            *soft_targets(table.answers, card.answers),
+            *soft_targets(table.answers, card.answers, "verbatim" in table),
         )
         self.words, self.answers, self.scores = (torch.from_numpy(a).to(self.home) for a in arrays)
         trees = encode_trees(table, card.labels, card.model.max_words) if card.parser else ()
@@ -111,7 +111,8 @@ def summed_loss(model: nn.Module, batch: VqaBatch) -> Tensor:
 def read_training(tables: Sequence[Path], answers: Sequence[str]) -> pd.DataFrame:
     """Visual Genome's questions, whose ids are negative, count only if their answer is listed."""
     columns = ["question_id", "image_id", "question", "answers", "multiple_choice_answer"]
-    table = pd.concat((pd.read_parquet(one, columns=columns) for one in tables), ignore_index=True)
+    parts = (pd.read_parquet(one).filter([*columns, "verbatim"]) for one in tables)
+    table = pd.concat(parts, ignore_index=True)
     return table[(table.question_id >= 0) | table.multiple_choice_answer.isin(answers)]
 
 

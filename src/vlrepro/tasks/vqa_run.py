@@ -20,6 +20,7 @@ from vlrepro.nn.inputs import Sizes
 from vlrepro.tasks.vqa import Questions, VqaTask, predict, read_training, write_predictions
 from vlrepro.text.trees import with_parses
 from vlrepro.training.checkpoint import Card, build_model, load_checkpoint, save_checkpoint
+from vlrepro.training.own_model import source_of
 from vlrepro.training.run import fit
 
 
@@ -46,6 +47,7 @@ def make_card(
         labels=labels,
         features=store.identity if store else None,
         parser=read_json(parses[0] / "parser.json", dict[str, Any]) if parses else None,
+        source=source_of(model),
     )
 
 
@@ -63,18 +65,22 @@ def train(
     label: str,
     machine: Machine,
     start: Path | None = None,
+    curve: Path | None = None,
 ) -> None:
-    """With `start`, go on from that run, with its words and answers and a new optimiser."""
+    """With `start`, go on from that run, with its words and answers and a new optimiser.
+
+    `curve` is a split to validate on, if the scored one is not.
+    """
     device = claim(machine)
     store = FeatureStore(shards) if shards else None
     torch.manual_seed(seed)
     if start:
-        network, card = load_checkpoint(start)
+        network, card = load_checkpoint(start, run_code=True)
         card = card.model_copy(update={"task": task})
     else:
         network = build_model(card := make_card(task, model, text, store, parses))
-        vectors = torch.from_numpy(np.load(text / "vectors.npy"))
-        network.get_submodule("question.embedding").load_state_dict({"weight": vectors})
+        if embedding := dict(network.named_modules()).get("question.embedding"):
+            embedding.load_state_dict({"weight": torch.from_numpy(np.load(text / "vectors.npy"))})
     network.to(device)
 
     bank = FeatureBank(store, device) if store else None
@@ -83,11 +89,15 @@ def train(
         for table in (read_training(train, card.answers), pd.read_parquet(scored))
     )
     # A test set is answered once, at the end: not even a curve may tempt anyone to select on it.
-    work = VqaTask(taught, asked if SCORED_SPLIT[task] == "val" else None, training.batch_size)
+    val = asked if SCORED_SPLIT[task] == "val" else None
+    if curve:
+        val = Questions(with_parses(pd.read_parquet(curve), parses), card, bank)
+    work = VqaTask(taught, val, training.batch_size)
     facts: dict[str, str | int] = {"scored_examples": len(asked)}
     facts |= {f"parser.{name}": str(value) for name, value in (card.parser or {}).items()}
     fit(out, network, work, training, seed, label, machine, facts)
     # The scored split is the reported one, so the last weights are kept and never the best.
     save_checkpoint(out, network, card)
     # A run that was killed after its last epoch has validated nothing in this process.
-    write_predictions(out, work.predictions or predict(network, asked, training.batch_size))
+    known = work.predictions if val is asked else {}
+    write_predictions(out, known or predict(network, asked, training.batch_size))

@@ -14,6 +14,7 @@ from vlrepro.errors import InputError, some
 from vlrepro.files import read_json, write_json
 from vlrepro.metrics.relational import RELATIONAL
 from vlrepro.metrics.vqa import Reference, Scores, headline, references, score
+from vlrepro.tasks.examples import write_examples
 
 RESULTS_FORMAT = 'Predictions are one JSON list of {"question_id": 1, "answer": "text"}.'
 ANNOTATIONS_FORMAT = 'Annotations are VQA\'s own file, {"annotations": [...]}, or its zip archive.'
@@ -53,6 +54,15 @@ def score_run(out: Path, predictions: Path, questions: Path) -> None:
         metrics["accuracy_relational"] = score(answers, relational)["overall"]
     write_json(out / "scores.json", scores)
     write_json(out / "metrics.json", metrics)
+    write_examples(
+        out,
+        table,
+        text=table.question,
+        kind=table.question_type,
+        said=table.question_id.map(answers),
+        truth=table.multiple_choice_answer,
+        value=list(scores["perQuestion"].values()),
+    )
 
 
 def _read_annotations(path: Path) -> list[Annotation]:

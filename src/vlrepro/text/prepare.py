@@ -14,6 +14,8 @@ from vlrepro.text.answers import answer_list
 from vlrepro.text.trees import label_list, with_parses
 from vlrepro.text.words import word_list
 
+COMMON = "multiple_choice_answer"
+
 
 def prepare(
     out: Path,
@@ -33,10 +35,10 @@ def prepare(
     zero = np.zeros(text.glove_width, np.float32)
 
     common = pd.concat(
-        pd.read_parquet(questions / f"{split}.parquet", columns=["multiple_choice_answer"])
+        pd.read_parquet(questions / f"{split}.parquet").filter([COMMON, "verbatim"])
         for split in text.answers_from.split("+")
     )
-    if not (answers := answer_list(common.multiple_choice_answer, text.min_answer_count)):
+    if not (answers := answer_list(common[COMMON], text.min_answer_count, "verbatim" in common)):
         raise InputError(
             f"no answer occurs {text.min_answer_count} times in {len(common):,} questions. "
             "Lower text.min_answer_count in params.yaml, or use more images."

@@ -13,11 +13,13 @@ from safetensors.torch import load_file
 from torch import nn
 
 from vlrepro.config.models import ModelConfig
+from vlrepro.config.own import OwnModel
 from vlrepro.errors import InputError
 from vlrepro.features.store import FeatureStore
 from vlrepro.files import check_format, read_json, write_json
 from vlrepro.models import module_of
 from vlrepro.nn.inputs import Sizes
+from vlrepro.training import own_model
 from vlrepro.training.resume import save_tensors
 
 FORMAT = 1
@@ -35,6 +37,7 @@ class Card(BaseModel):
     labels: list[str] = []
     parser: dict[str, Any] | None = None  # its identity, if the model reads trees
     commonsense: dict[str, Any] | None = None  # VC R-CNN's identity, if the model reads it
+    source: str | None = None  # the code of a user's model
 
     def check_features(self, *stores: FeatureStore | None) -> None:
         """Features of the right width from another extractor would give nonsense, and no error."""
@@ -47,6 +50,8 @@ class Card(BaseModel):
 
 
 def build_model(card: Card) -> nn.Module:
+    if isinstance(card.model, OwnModel):
+        return own_model.build(card.model, str(card.source), card.sizes)
     model: nn.Module = importlib.import_module(module_of(card.model)).MODEL(card.model, card.sizes)
     return model
 
@@ -60,8 +65,11 @@ def save_checkpoint(folder: Path, model: nn.Module, card: Card) -> None:
     )
 
 
-def load_checkpoint(folder: str | PathLike[str]) -> tuple[nn.Module, Card]:
-    """The model, on the CPU and ready to predict, and its card."""
+def load_checkpoint(folder: str | PathLike[str], run_code: bool = False) -> tuple[nn.Module, Card]:
+    """The model, on the CPU and ready to predict, and its card.
+
+    The checkpoint of a user's model holds its code, which runs only with `run_code`.
+    """
     description, weights = Path(folder, "model.json"), Path(folder, "model.safetensors")
     content = read_json(description, dict[str, Any], CURE)
     check_format(description, content.get("format"), FORMAT)
@@ -70,6 +78,8 @@ def load_checkpoint(folder: str | PathLike[str]) -> tuple[nn.Module, Card]:
         with safe_open(weights, "pt") as file:
             if (file.metadata() or {}).get("card_sha256") != _digest(content):
                 raise InputError(f"{weights} was not trained with {description}. {CURE}")
+        if isinstance(card.model, OwnModel) and not run_code:
+            raise InputError(f"{description} holds code. If you trust it, pass run_code=True.")
         model = build_model(card)
         model.load_state_dict(load_file(weights))
     except (ValidationError, SafetensorError, FileNotFoundError, RuntimeError) as error:
