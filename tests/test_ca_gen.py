@@ -13,7 +13,7 @@ from vlrepro.config.models import CaGenConfig
 from vlrepro.models import ca_gen
 from vlrepro.nn.inputs import Images, Sizes, Trees
 from vlrepro.nn.recurrent import BidirectionalGru
-from vlrepro.nn.spatial import spatial_labels
+from vlrepro.nn.spatial import edges_of, spatial_labels
 
 SIZES = Sizes(words=20, word_width=6, answers=7, feature_width=10, labels=5)
 WIDTH, HEADS, SIZE = 8, 2, 4
@@ -87,11 +87,13 @@ def test_the_implicit_graph():
 def test_the_spatial_graph():
     layer = disturbed(ca_gen.SpatialGraph(config())).double()
     v, scene = doubles(3, 6, WIDTH), scene_of(random_images([6, 4, 1]))
-    scene.labels[0, 0, 1] = scene.labels[0, 1, 0] = 0  # one pair too far apart for an edge
+    every = spatial_labels(scene.boxes[..., :4], torch.ones(3, 2))
+    every[0, 0, 1] = every[0, 1, 0] = 0  # one pair too far apart for an edge
+    scene = scene._replace(edges=edges_of(every, scene.mask))
     key_of, value_of = layer.key_value.weight.view(2, 3, WIDTH, WIDTH)
     rows = []
     for b, i in scene.mask.nonzero().tolist():
-        labels, others = scene.labels[b], [j for j in range(scene.mask[b].sum()) if j != i]
+        labels, others = every[b], [j for j in range(scene.mask[b].sum()) if j != i]
         edges = [(j, 0, labels[i, j]) for j in others] + [(j, 1, labels[j, i]) for j in others]
         edges, heads = [edge for edge in edges if edge[2]] + [(i, 2, 12)], []
         for head, part in enumerate(PARTS):
@@ -237,7 +239,9 @@ BOXES = st.tuples(SPAN, SPAN).map(lambda s: [s[0][0], s[1][0], s[0][1], s[1][1]]
 def test_a_batch_of_stored_boxes_gets_the_literal_labels(boxes):
     sizes = torch.tensor([[6, 8], [7, 13]])  # so small that boundaries are common
     shares = torch.tensor(boxes) / sizes.repeat(1, 2)[:, None]
-    found = ca_gen.CaGen(config("spatial"), SIZES)._scene(Images(None, shares, None, sizes)).labels
+    images = Images(None, shares, torch.ones(2, 5, dtype=torch.bool), sizes)
+    out, _, loop = ca_gen.CaGen(config("spatial"), SIZES)._scene(images).edges.argmax(2).chunk(3, 2)
+    found = out + loop
     for image, size, labels in zip(boxes, sizes.tolist(), found.tolist(), strict=True):
         for i, one in enumerate(image):
             expected = [literal_label(one, other, size) for other in image]

@@ -16,11 +16,12 @@ from vlrepro.nn.attention import Projections
 from vlrepro.nn.blocks import feed_forward
 from vlrepro.nn.inputs import PADDING, Images, Sizes, Trees
 from vlrepro.nn.recurrent import BidirectionalGru
-from vlrepro.nn.spatial import LABELS, NO_EDGE, SELF, spatial_labels
+from vlrepro.nn.spatial import LABELS, NO_EDGE, edges_of, spatial_labels
 from vlrepro.nn.speed import Block, Dropout
 
 BOX = 5  # corners and area
 SMALLEST_WEIGHT = 1e-6
+NEVER = -1e30  # a logit; -inf would give NaN in a product with zeros
 
 
 class Scene(NamedTuple):
@@ -28,7 +29,7 @@ class Scene(NamedTuple):
 
     mask: Tensor  # (B, R)
     boxes: Tensor  # (B, R, 5)
-    labels: Tensor | None  # (B, R, R) of the spatial graph
+    edges: Tensor | None  # of the spatial graph, as `edges_of` gives them
 
 
 def masked_softmax(logits: Tensor, mask: Tensor, dim: int) -> Tensor:
@@ -90,24 +91,20 @@ class SpatialGraph(Block):
         self.label_message = nn.Parameter(torch.zeros(LABELS, config.width))
 
     def forward(self, v: Tensor, scene: Scene) -> Tensor:
-        assert scene.labels is not None
-        loop = scene.labels == SELF
-        others = torch.where(
-            loop | ~scene.mask[:, None], NO_EDGE, torch.stack([scene.labels, scene.labels.mT])
-        )
-        edges = torch.cat([*others, loop * SELF], -1)  # (B, R, 3R) out, in, loop
-        labels = (edges[..., None] == torch.arange(LABELS, device=v.device)).to(v.dtype)
-
-        dropped = self.dropout(v)
-        query = self.query(dropped).unflatten(-1, (self.heads, -1))  # (B, R, H, E)
+        assert scene.edges is not None
+        edges, dropped = scene.edges.to(v.dtype), self.dropout(v)
+        query = self.query(dropped).unflatten(-1, (self.heads, -1)).transpose(1, 2)  # (B, H, R, E)
         by_direction = self.key_value(dropped).unflatten(-1, (2, 3, self.heads, -1))
-        key, value = by_direction.permute(2, 0, 3, 1, 4, 5).flatten(2, 3)  # (B, 3R, H, E)
-        logits = torch.einsum("bihe,bjhe->bijh", query, key) * query.shape[-1] ** -0.5
-        alpha = masked_softmax(logits + labels @ self.label_logit, edges[..., None] != NO_EDGE, 2)
+        key, value = by_direction.permute(2, 0, 4, 3, 1, 5).flatten(3, 4)  # (B, H, 3R, E)
 
-        by_label = torch.einsum("bijh,bijl->bihl", alpha, labels)  # so no message is made per edge
+        no_edge = torch.arange(LABELS, device=v.device) == NO_EDGE
+        c = self.label_logit.T.masked_fill(no_edge, NEVER)  # (H, LABELS)
+        logits = (query * query.shape[-1] ** -0.5 @ key.mT).transpose(1, 2)
+        alpha = (c.expand(*v.shape[:2], -1, -1) @ edges + logits).softmax(-1)  # (B, R, H, 3R)
+
+        by_label = alpha @ edges.mT  # (B, R, H, LABELS), so no message is made per edge
         biases = self.label_message.unflatten(-1, (self.heads, -1))
-        heads = torch.einsum("bijh,bjhe->bihe", alpha, value)
+        heads = (alpha.transpose(1, 2) @ value).transpose(1, 2)
         heads = heads + torch.einsum("bihl,lhe->bihe", by_label, biases)
         return v + heads.flatten(2).relu()
 
@@ -241,13 +238,13 @@ class CaGen(nn.Module):
         return self.classify(self.fuse(q, (on_objects * v).sum(1)))  # (B, A)
 
     def _scene(self, images: Images) -> Scene:
-        corners, sizes, labels = images.boxes, images.sizes, None
+        corners, sizes, edges = images.boxes, images.sizes, None
         area = (corners[..., 2:] - corners[..., :2]).prod(-1, keepdim=True)
         if self.spatial:
             # To 1/256 of a pixel, which undoes the rounding of corners that are stored as shares.
             pixels = (corners * sizes.repeat(1, 2)[:, None] * 256).round() / 256
-            labels = spatial_labels(pixels, sizes)
-        return Scene(images.mask, torch.cat([corners, area], -1), labels)
+            edges = edges_of(spatial_labels(pixels, sizes), images.mask)
+        return Scene(images.mask, torch.cat([corners, area], -1), edges)
 
 
 def _beside(q: Tensor, v: Tensor) -> Tensor:

@@ -19,23 +19,33 @@ def spatial_labels(boxes: Tensor, sizes: Tensor) -> Tensor:
         0     no edge
     Only products and comparisons are used: a quotient or an arctangent would blur the boundaries.
     """
-    low, high = boxes.double().chunk(2, -1)  # (B, R, 2)
-    low_i, low_j, high_i, high_j = low[:, :, None], low[:, None], high[:, :, None], high[:, None]
-    contains = ((low_i < low_j) & (high_j < high_i)).all(-1)
+    low, high = boxes.double().permute(2, 0, 1).contiguous().chunk(2)  # (2, B, R): x, then y
+    low_i, high_i = low[..., None], high[..., None]
+    low_j, high_j = low[:, :, None], high[:, :, None]
+    contains = torch.logical_and(*(low_i < low_j) & (high_j < high_i))
 
-    area = (high - low).prod(-1)
-    shared = (high_i.minimum(high_j) - low_i.maximum(low_j)).clamp(min=0).prod(-1)
+    area = (high - low).prod(0)
+    shared = (high_i.minimum(high_j) - low_i.maximum(low_j)).clamp(min=0).prod(0)
     overlaps = (shared > 0) & (3 * shared >= area[:, :, None] + area[:, None])
 
     apart = (low_i + high_i) - (low_j + high_j)  # twice the step between the centres
-    near = apart.square().sum(-1) < sizes.double().square().sum(-1)[:, None, None]
-    labels = torch.where(near, FIRST_DIRECTION + _octant(*apart.unbind(-1)), NO_EDGE)
+    near = apart.square().sum(0) < sizes.double().square().sum(-1)[:, None, None]
+    labels = torch.where(near, FIRST_DIRECTION + _octant(*apart), NO_EDGE)
 
-    labels = torch.where(overlaps | (apart == 0).all(-1), OVERLAPS, labels)
+    labels = torch.where(overlaps | torch.logical_and(*apart == 0), OVERLAPS, labels)
     labels = torch.where(contains, CONTAINS, torch.where(contains.mT, INSIDE, labels))
     return torch.where(
         torch.eye(boxes.shape[1], dtype=torch.bool, device=boxes.device), SELF, labels
     )
+
+
+def edges_of(labels: Tensor, mask: Tensor) -> Tensor:
+    """(B, R, LABELS, 3R), one-hot: each box's edges out, then those in, then its loop."""
+    loop = labels == SELF
+    others = torch.where(loop | ~mask[:, None], NO_EDGE, torch.stack([labels, labels.mT]))
+    edges = torch.cat([*others, loop * SELF], -1)[:, :, None]
+    zeros = torch.zeros(*labels.shape[:2], LABELS, edges.shape[-1], device=labels.device)
+    return zeros.scatter_(2, edges, 1.0)
 
 
 def _octant(x: Tensor, y: Tensor) -> Tensor:
