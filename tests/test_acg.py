@@ -116,7 +116,7 @@ def uncached_greedy(decoder, memory):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_beam_1_is_greedy_and_a_batch_is_one_at_a_time(seed):
+def test_case_16_beam_1_is_greedy_and_a_batch_is_one_at_a_time(seed):
     model, *seen = toy(seed, max_words=7)
     decoder, memory = model.decoder, model(*seen)
     greedy = [uncached_greedy(decoder, one_image(memory, image)) for image in range(4)]
@@ -138,7 +138,7 @@ def log_chances(decoder, memory, words, allowed=lambda logits: logits):
     return each[..., 0].masked_fill(words == PADDING, 0).sum(-1)
 
 
-def test_a_full_beam_is_exhaustive_search():
+def test_case_16_a_full_beam_is_exhaustive_search():
     captions, greedy_lost = every_caption(words=8, length=3), 0
     for seed in range(12):
         model, *seen = toy(seed, max_words=3)
@@ -230,7 +230,7 @@ def scst(split, **settings):
     return SelfCriticism(split, split, CPU, SelfCritical(training=TRAINING, **settings))
 
 
-def test_the_reward_counts_the_end_and_nothing_after_it(data):
+def test_case_30_the_reward_counts_the_end_and_nothing_after_it(data):
     model, split = data
     task, rows = scst(split, samples=1), torch.tensor([0])
     whole, dangling = "a dog on a sofa END", "a dog on a sofa with a END"

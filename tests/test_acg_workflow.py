@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import sys
-from pathlib import Path
 
 import pytest
 from workspaces import TRAINING, Workspace, jobs_in
@@ -30,17 +28,8 @@ def done(tmp_path_factory):
     plain = {"base": "gated", "model": {"fusion": "none"}, "self_critical": None}
     workspace.set({"demo.experiments": {"gated": EXPERIMENT}, "variants": {"plain": plain}})
     workspace.set({"ablations": True})
-    workspace.snakemake(PATH=without_java(workspace))
+    workspace.snakemake(PATH=workspace.bare_path())
     return workspace
-
-
-def without_java(workspace):
-    """A PATH with the programs that the workflow needs, and no other."""
-    folder = workspace.root.parent / "programs"
-    folder.mkdir()
-    for name in ("bash", "sh", "tee", "git", "which"):
-        (folder / name).symlink_to(shutil.which(name))
-    return f"{Path(sys.executable).parent}:{folder}"
 
 
 @pytest.fixture
@@ -91,9 +80,9 @@ def test_another_beam_and_scst_rate_keep_the_first_stage(copy):
     assert float(row["value"]) == pytest.approx(100 * written["cider"], abs=1e-4)
 
 
-def test_a_missing_or_broken_java_stops_all_before_training(copy, tmp_path):
+def test_case_19_a_missing_or_broken_java_stops_all_before_training(copy, tmp_path):
     copy.set({"demo.captions.scoring.tokenizer": "ptb", "seeds": [0, 1]})
-    output = copy.snakemake(fails=True, PATH=without_java(copy))
+    output = copy.snakemake(fails=True, PATH=copy.bare_path())
     assert "default-jre-headless" in output
     assert jobs_in(output) == set()
 

@@ -82,7 +82,7 @@ def test_meteor_of_the_references_themselves(files):
     assert score_captions(*files(TRUTH.items()))["meteor"] == pytest.approx(1)
 
 
-def test_bad_endings_and_what_was_not_computed(files):
+def test_case_30_bad_endings_and_what_was_not_computed(files):
     said, truth = files([(1, "A dog on a"), (2, "two red buses"), (3, "")])
     assert score_captions(said, truth, **PLAIN)["bad_endings"] == pytest.approx(1 / 3)
     options = ["--predictions", str(said), "--references", str(truth), "--tokenizer", "whitespace"]
@@ -99,7 +99,7 @@ def test_bad_endings_and_what_was_not_computed(files):
         ([1], True, "one image alone always gets 0"),
     ],
 )
-def test_files_that_would_mislead_are_refused(files, ids, subset, message):
+def test_case_20_files_that_would_mislead_are_refused(files, ids, subset, message):
     with pytest.raises(InputError, match=message):
         score_captions(*files((id_, "a dog") for id_ in ids), subset=subset, **PLAIN)
 
@@ -111,7 +111,7 @@ def test_a_subset_is_scored_as_its_own_split(files):
     assert alone["cider"] == pytest.approx(10)
 
 
-def test_without_java_only_plain_scoring_works(files, monkeypatch, tmp_path):
+def test_case_19_without_java_only_plain_scoring_works(files, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert score_captions(*files(TRUTH.items()), **PLAIN)["rouge_l"] == 1
     with pytest.raises(InputError, match="default-jre-headless"):
@@ -121,7 +121,7 @@ def test_without_java_only_plain_scoring_works(files, monkeypatch, tmp_path):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("tokenizer", ["ptb", "whitespace"])
 @pytest.mark.parametrize("status", [0, 1])
-def test_a_java_that_exits_at_once(files, stand_in_java, tokenizer, status):
+def test_case_19_a_java_that_exits_at_once(files, stand_in_java, tokenizer, status):
     stand_in_java(f"echo no heap >&2; exit {status}")
     with pytest.raises(InputError, match=r"no heap|made 0 lines"):
         score_captions(*files(TRUTH.items()), tokenizer=tokenizer)
@@ -136,3 +136,9 @@ def test_spice_takes_the_users_jars(files, stand_in_java, tmp_path):
     scores = json.dumps([{"scores": {"All": {"f": value}}} for value in (0.1, 0.2, 0.6)])
     stand_in_java(f"grep -q 'red buses' \"$5\" && echo '{scores}' > \"$7\"")
     assert score_captions(*given, spice_jars=tmp_path, **PLAIN)["spice"] == pytest.approx(0.3)
+
+
+def test_an_accent_is_one_letter_however_it_is_stored(files):
+    truth = {1: "un caf\u00e9 tr\u00e8s noir", 2: "two red buses in town"}
+    said = truth | {1: "un cafe\u0301 tre\u0300s noir"}
+    assert score_captions(*files(said.items(), truth), **PLAIN)["rouge_l"] == 1

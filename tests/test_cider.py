@@ -42,7 +42,7 @@ def test_few_words_so_that_ngrams_repeat(data, images, each):
         assert scores == pytest.approx(official(references, column), abs=1e-9)
 
 
-def test_real_captions_in_any_batch(shared):
+def test_case_20_real_captions_in_any_batch(shared):
     folder = shared / "oracles/captions"
     said = {
         p["image_id"]: [p["caption"].split()]

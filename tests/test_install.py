@@ -17,7 +17,7 @@ def call(*command, **options):
 
 
 @pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.long)])
-def test_an_installed_package_makes_a_working_workspace(finished_once, tmp_path, route):
+def test_case_15_an_installed_package_makes_a_working_workspace(finished_once, tmp_path, route):
     source = tmp_path / "source"
     call("git", "clone", "--quiet", finished_once.root, source)  # a workspace is a whole copy
     shutil.copy(REPOSITORY / "params.yaml", source)
@@ -40,7 +40,9 @@ def test_an_installed_package_makes_a_working_workspace(finished_once, tmp_path,
     workspace = Workspace(tmp_path / "anywhere", programs=venv / "bin")
     workspace.shrink()
     workspace.set({"demo.experiments": {"vl-cmfnet": EXPERIMENTS["vl-cmfnet"]}})
-    workspace.run(python, "-m", "snakemake", "--cores", "all")
+    workspace.set({"device": "auto"})
+    bare = {"PATH": workspace.bare_path(), "CUDA_VISIBLE_DEVICES": ""}
+    workspace.run(python, "-m", "snakemake", "--cores", "all", **bare)
     assert list(workspace.accuracy()) == ["vl-cmfnet"]
     workspace.assert_both_idle()
 

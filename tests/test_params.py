@@ -88,7 +88,7 @@ def test_a_wrong_setting_is_named_with_its_line(load, old, new, message):
         ("heads: 4", "heads: 5", "width 48 must be a multiple of heads 5"),
         ("features: grid", "features: regions", "vl-cmfnet routes over a grid"),
         ("features: regions", "features: region", "mcan needs `features` set to one of"),
-        ("{dsa: false}", "{dsa: no}", "variants.no_dsa.model.dsa: .*boolean"),
+        ("{dsa: false}", "{dsa: maybe}", "variants.no_dsa.model.dsa: .*boolean"),
         (
             "no_dsa: {base: vl-cmfnet",
             "no_dsa: {base: cmf",
@@ -129,3 +129,24 @@ def test_another_address_must_serve_the_official_bytes(load):
     plan = Plan(load("sources: {}", "sources: {glove: {urls: [/data/g.zip]}}", text=text))
     source = plan.jobs["raw/archives/glove"].settings["source"]
     assert (source.urls, source.sha256[:8]) == (["/data/g.zip"], "617afb2f")
+
+
+def test_values_that_can_mean_one_thing_are_read_as_that(tmp_path):
+    text = clean = (REPOSITORY / "params.yaml").read_text()
+    for old, new in {
+        "vision_layers: 2\n": 'vision_layers: "2"\n',
+        "seeds: [0]": "seeds: ['0']",
+        "rate: 3.0e-3}": "rate: '3e-3'}",
+        "optimiser: adamax": "optimiser: Adamax",
+        "{name: mcan": "{name: MCAN",
+        "published_features: true": "published_features: Yes",
+        "{dsa: false}": "{dsa: no}",
+    }.items():
+        assert old in text
+        text = text.replace(old, new)
+    found = []
+    for one in (clean, text):
+        (tmp_path / "params.yaml").write_text(one.replace("scale: demo", "scale: paper"))
+        params = load_params(tmp_path / "params.yaml")
+        found.append((params.seeds, params.demo, params.resolved()))
+    assert found[0] == found[1]

@@ -8,6 +8,7 @@ from random import Random
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,6 +22,8 @@ from vlrepro.datasets.demo.archives import generate
 from vlrepro.datasets.demo.questions import ask
 from vlrepro.datasets.glove import read_vectors
 from vlrepro.metrics.vqa import accuracy
+from vlrepro.models.vilbert import as_regions
+from vlrepro.nn.inputs import Images
 from vlrepro.text.answers import soft_targets
 from vlrepro.text.prepare import prepare
 from vlrepro.text.words import encode, word_list
@@ -82,7 +85,7 @@ def test_glove_saved_on_windows_and_glove_that_is_damaged(tmp_path):
         read_vectors(tmp_path / "g.zip", 50, ["a"])
 
 
-def test_a_coco_box_becomes_corners(raw):
+def test_case_14_a_coco_box_becomes_corners(raw):
     def one_box(content):
         first = content["images"][0]
         first |= {"width": 100, "height": 50}
@@ -93,6 +96,9 @@ def test_a_coco_box_becomes_corners(raw):
     coco.tabulate(raw, raw / "annotations_trainval2014.zip")
     corners = pd.read_parquet(raw / "objects.parquet")[coco.CORNERS]
     assert corners.to_numpy().tolist() == [[0.6, 0.2, 0.8, 0.8]] * 2
+    boxes, mask = torch.tensor(corners.to_numpy())[None].float(), torch.ones(1, 2, dtype=torch.bool)
+    seen = as_regions(Images(boxes, boxes, mask, None)).locations[0, 1]
+    assert seen.tolist() == pytest.approx([0.6, 0.2, 0.8, 0.8, 0.12])
 
 
 @pytest.mark.parametrize(

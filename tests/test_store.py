@@ -77,7 +77,7 @@ def test_features_beyond_half_precision_leave_no_shard(tmp_path, value):
     assert not list(tmp_path.iterdir())
 
 
-def test_inverted_corners_are_refused(tmp_path):
+def test_case_14_inverted_corners_are_refused(tmp_path):
     bad = image(5, 1)._replace(boxes=np.array([[0.6, 0.2, 0.2, 0.6]]))
     with pytest.raises(ValueError, match="inverted"):
         write_shard(tmp_path / "a.h5", [bad], IDENTITY)

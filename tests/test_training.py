@@ -181,7 +181,7 @@ def test_a_checkpoint_refuses_another_extractors_features_of_the_same_width(resu
         Questions(pd.read_parquet(results / "tables/vqa/val.parquet"), card, bank)
 
 
-def test_a_checkpoint_that_is_not_whole_never_loads(results, tmp_path):
+def test_case_17_a_checkpoint_that_is_not_whole_never_loads(results, tmp_path):
     folder = shutil.copytree(results / "runs/mcan/0", tmp_path / "copy")
     card, weights = folder / "model.json", folder / "model.safetensors"
     original = card.read_text()

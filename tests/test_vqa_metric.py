@@ -33,7 +33,7 @@ def test_every_question_matches_the_official_script(shared):
         ("\tyes\n", ["yes"] * 9 + ["yes "], 1),
     ],
 )
-def test_the_cases_in_which_versions_of_the_script_differ(prediction, answers, expected):
+def test_case_18_the_cases_in_which_versions_of_the_script_differ(prediction, answers, expected):
     assert accuracy(prediction, answers) == pytest.approx(expected)
 
 

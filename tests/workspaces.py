@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -56,6 +57,13 @@ class Workspace:
         sizes = {"train": 20, "val": 8}
         self.set({"device": "cpu", "demo.data.images": sizes, "demo.experiments": EXPERIMENTS})
         self.set({"demo.ensembles": {}, "variants": {}})
+
+    def bare_path(self):
+        """A PATH with the programs that the workflow needs: no Java, and no compiler."""
+        (folder := self.root.parent / "programs").mkdir()
+        for name in ("bash", "sh", "tee", "git", "which"):
+            (folder / name).symlink_to(shutil.which(name))
+        return os.pathsep.join([self.env["PATH"].split(os.pathsep)[0], str(folder)])
 
     def set(self, settings):
         yaml = YAML()

@@ -13,6 +13,7 @@ from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
 from vlrepro.config.params import Params, Scale
+from vlrepro.config.spelling import known_keys, respelt
 from vlrepro.errors import InputError
 from vlrepro.files import read_text
 
@@ -25,16 +26,20 @@ Problem = tuple[Sequence[str | int], str]
 
 def load_params(path: Path) -> Params:
     text = read_text(path, MAX_BYTES)
-    try:
-        params = Params.model_validate(_parse(text, path, "safe"))
-        problems = _variant_problems(params)
-    except ValidationError as error:
-        problems = [_problem(details) for details in error.errors()]
-    if problems:
+    if isinstance(found := _validated(given := _parse(text, path, "safe")), list):
+        found = _validated(respelt(given))  # only now, for the schema takes time to make
+    if isinstance(found, list):
         tree = _parse(text, path, "rt")  # slower, but it knows line numbers
-        lines = [f"{path}{_place(tree, keys)}: {message}" for keys, message in problems]
+        lines = [f"{path}{_place(tree, keys)}: {message}" for keys, message in found]
         raise InputError("\n".join(lines[:PROBLEMS_SHOWN]))
-    return params
+    return found
+
+
+def _validated(given: Any) -> Params | list[Problem]:
+    try:
+        return _variant_problems(params := Params.model_validate(given)) or params
+    except ValidationError as error:
+        return [_problem(details) for details in error.errors()]
 
 
 def _parse(text: str, path: Path, kind: str) -> Any:
@@ -103,11 +108,6 @@ def _problem(details: ErrorDetails, *within: str) -> Problem:
             return keys, f"must hold `key: value` settings, not {reprlib.repr(details['input'])}"
         case _:
             return keys, f"{details['msg']}, not {reprlib.repr(details['input'])}"
-
-
-def known_keys() -> set[str]:
-    schema = Params.model_json_schema()
-    return {key for part in (schema, *schema["$defs"].values()) for key in part["properties"]}
 
 
 def _place(node: Any, keys: Sequence[str | int]) -> str:

@@ -14,7 +14,7 @@ from vlrepro.datasets.archives import write_archive
 from vlrepro.datasets.folders import Folder, read_photograph
 from vlrepro.datasets.images import undecodable
 from vlrepro.datasets.records import seeded_subset
-from vlrepro.datasets.sheets import Row, read_rows
+from vlrepro.datasets.sheets import Row, plain, read_rows
 from vlrepro.errors import InputError, some
 from vlrepro.parallel import map_ahead
 from vlrepro.progress import Progress
@@ -120,7 +120,7 @@ def _hold_out(splits: dict[int, str], share: float, seed: int, file: Path) -> di
 
 def caption_tokens(caption: str) -> list[str]:
     """Like Karpathy's: lower case, and without punctuation or symbols but inside a word."""
-    text = unicodedata.normalize("NFC", caption).lower().replace("’", "'")
+    text = plain(caption).lower()
     kept = (c if c in "'-" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
     return [word for piece in "".join(kept).split() if (word := piece.strip("'-"))]
 
@@ -132,7 +132,7 @@ def _captions(rows: Sequence[Row], owners: Sequence[int]) -> pd.DataFrame:
         for caption in row.values["caption"]:
             if not (tokens := caption_tokens(caption)):
                 raise InputError(f"{row.place}: the caption has no word. Reword it, or remove it.")
-            image["raw"].append(" ".join(caption.split()))
+            image["raw"].append(plain(caption))
             image["tokens"].append(tokens)
     return pd.DataFrame(images.values()).sort_values("image_id")
 
@@ -141,8 +141,8 @@ def _questions(rows: Sequence[Row], owners: Sequence[int]) -> pd.DataFrame:
     """Rows with one image and one question are several answers to it."""
     asked: dict[tuple[int, str], list[str]] = {}
     for row, id_ in zip(rows, owners, strict=True):
-        answers = asked.setdefault((id_, " ".join(row.values["question"][0].split())), [])
-        answers += (" ".join(one.lower().split()) for one in row.values["answer"])
+        answers = asked.setdefault((id_, plain(row.values["question"][0])), [])
+        answers += (plain(one).lower() for one in row.values["answer"])
     records = []
     for number, ((id_, question), answers) in enumerate(sorted(asked.items())):
         usual = max(sorted(answers), key=answers.count)

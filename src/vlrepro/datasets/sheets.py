@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -49,6 +50,11 @@ def read_rows(path: Path, needed: Sequence[str], optional: Sequence[str]) -> lis
     if not rows:
         raise InputError(f"{path} has no rows. Each needs these: {', '.join(needed)}.")
     return rows
+
+
+def plain(text: str) -> str:
+    """One spelling for what editors and keyboards write in several."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("’", "'").split())
 
 
 def _column(heading: str) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 
 from vlrepro.config.captions import Captions
+from vlrepro.datasets.sheets import plain
 from vlrepro.errors import InputError
 from vlrepro.inference import attention
 from vlrepro.inference.photographs import Where
@@ -200,7 +201,7 @@ def search(
 
 
 def _parsed(session: Session, texts: Sequence[str]) -> pd.DataFrame:
-    table = pd.DataFrame({"question_id": range(len(texts)), "question": texts})
+    table = pd.DataFrame({"question_id": range(len(texts)), "question": map(plain, texts)})
     table["answers"] = [[]] * len(texts)
     if not session.card.parser:
         return table

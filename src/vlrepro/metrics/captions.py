@@ -1,5 +1,6 @@
 """The reported caption metrics, which are pycocoevalcap's."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
@@ -36,7 +37,7 @@ def score(
     """The scores, and each image's CIDEr. Its document frequencies are of the predicted images."""
     texts = [text for id_, said in predictions.items() for text in (said, *references[id_])]
     # Java breaks lines at \r, \f and more, which would shift every later caption.
-    lines = [" ".join(text.split()) for text in texts]
+    lines = [" ".join(unicodedata.normalize("NFC", text).split()) for text in texts]
     tokenized = iter(java.ptb(lines) if scoring.tokenizer == "ptb" else map(str.lower, lines))
     said, truth = {}, {}
     for id_ in predictions:
