@@ -30,8 +30,11 @@ def prepare(
     train = pd.concat(pd.read_parquet(one, columns=["question_id", "question"]) for one in tables)
     train = with_parses(train, parses)
     words = word_list(train)
-    known = read_vectors(glove, text.glove_width, words)
-    print(f"GloVe has {len(known):,} of {len(words):,} words; the others start at zero")
+    # Every GloVe has "the", so questions in another language are not taken for a damaged file.
+    known = read_vectors(glove, text.glove_width, [*words, "the"])
+    print(
+        f"GloVe has {len(known.keys() & words):,} of {len(words):,} words; the others start at zero"
+    )
     zero = np.zeros(text.glove_width, np.float32)
 
     common = pd.concat(
