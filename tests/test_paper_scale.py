@@ -27,7 +27,7 @@ from vlrepro.nn.inputs import Images, Sizes
 from vlrepro.pipeline import gpus
 from vlrepro.plan import costs
 from vlrepro.plan.dag import Plan
-from vlrepro.report import acg_tables, ca_gen_tables, vilbert_tables, vl_cmfnet_tables
+from vlrepro.report import acg_tables, ca_gen_tables, claims, vilbert_tables, vl_cmfnet_tables
 from vlrepro.report.results import ALL_METRICS, Measured, by_experiment
 from vlrepro.tasks.submission import export_vqa
 from vlrepro.training.checkpoint import Card, build_model
@@ -52,9 +52,13 @@ def test_every_cell_of_the_papers_tables_has_a_run():
     tables = [
         *vl_cmfnet_tables.all_tables(results),
         *ca_gen_tables.all_tables(results, ""),
+        *acg_tables.all_tables(results),
         *acg_tables.papers_tables(results),
         *vilbert_tables.all_tables(results, []),
     ]
+    stated = [claim for its in claims.by_paper(results).values() for claim in its]
+    assert len(stated) == 28
+    assert all(claim.better and claim.worse and claim.better != claim.worse for claim in stated)
     assert len(tables) == 13
     empty = {
         (row[0], heading.split()[0])

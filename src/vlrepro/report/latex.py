@@ -1,4 +1,4 @@
-"""Tables and numbers for a paper. They compile with pdfLaTeX, XeLaTeX and LuaLaTeX."""
+"""Tables and numbers for a paper."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -39,7 +39,9 @@ def scorecard(results: Sequence[Result]) -> Table:
             rows.append([run.experiment, label, "", *_measured(result, metric, results), ""])
     rebuilt = "VL-CMFNet is rebuilt from its text; CA-GEN and ACG's gate are reconstructions."
     note = "Cells are the mean ± sample SD over n seeds."
-    note += f" {SOURCES} {rebuilt}" if of_papers else ""
+    if not of_papers:
+        return Table("scorecard", "Scores", HEADER, rows, note).filled
+    note += f" {SOURCES} {rebuilt}"
     return Table("scorecard", "Published against measured", HEADER, rows, note)
 
 

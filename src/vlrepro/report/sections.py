@@ -134,7 +134,9 @@ class Contents:
             if run.on_own_data:
                 tables = acg_tables if run.task == "captioning" else vqa_tables
                 title = f"Scores on the test images of {data}"
-                section.tables.append(tables.experiments(its)._replace(name=name, title=title))
+                section.tables.append(
+                    tables.experiments(its).filled._replace(name=name, title=title)
+                )
             self._differences_and_curves(section, its)
             if run.task == "captioning":
                 self._captions(section, sighted[-SIDE_BY_SIDE:])

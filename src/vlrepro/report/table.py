@@ -27,6 +27,13 @@ class Table(NamedTuple):
         return {n for row in self.rows for n, cell in enumerate(row) if NUMBER.fullmatch(cell)}
 
     @property
+    def filled(self) -> "Table":
+        """Without the columns that are empty."""
+        kept = [n for n in range(len(self.header)) if any(row[n] for row in self.rows)]
+        header, *rows = ([row[n] for n in kept] for row in [self.header, *self.rows])
+        return self._replace(header=header, rows=rows)
+
+    @property
     def experiments(self) -> list[str]:
         return _behind(cell for row in self.rows for cell in row)
 
