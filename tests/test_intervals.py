@@ -92,3 +92,10 @@ def test_the_scorecard_never_sets_val_against_a_test_servers_figure(tmp_path):
     assert first[2:] == ["71.73", "60.00", "1", "", "not comparable: measured on val"]
     assert (second[2:4], second[-1]) == (["67.17", "66.00"], "differs in data")
     assert third[2:4] == ["65.11", "not run"]
+
+
+def test_an_ablation_never_stands_in_for_a_headline_run_that_is_missing(tmp_path):
+    variants = ("no_gates", "ca-gen-gru-implicit", "ca-gen-gru-spatial", "ca-gen-gru")
+    names = (*variants, "as_printed", "ted-fvc-scst", "vilbert-depth-2-grounding")
+    results = scored(tmp_path, 1, **dict.fromkeys(names, (60,)))
+    assert {row[3] for row in scorecard.scorecard(results).rows} == {"not run"}

@@ -111,6 +111,16 @@ class Scale(Section):
         }
         return Scale.model_validate(dict(self) | {"experiments": experiments})
 
+    @property
+    def headlines(self) -> set[str]:
+        """The first experiment with each model, on each kind of features."""
+        firsts: dict[object, str] = {}
+        for name, one in self.experiments.items():
+            on_grid = isinstance(self.features.get(one.features or ""), Grid)
+            form = [getattr(one.model, key, None) for key in ("name", "graph", "blind")]
+            firsts.setdefault((*form, one.task, one.dataset, on_grid), name)
+        return set(firsts.values())
+
     def only(self, patterns: list[str]) -> "Scale":
         """With just the experiments and ensembles that match, and what those are made from."""
         names, kept = [*self.experiments, *self.ensembles], set[str]()

@@ -37,6 +37,7 @@ class Run(Section):
     source: str  # where the data came from, in words
     task: TaskName | TransferTask
     dataset: str  # whose images it is scored on
+    headline: bool = False  # whether the papers' tables are built around it
     resplit: bool = False  # whether a split of our own stands in for VQA-CP's
     data: Data
     text: Text | None = None

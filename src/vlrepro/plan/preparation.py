@@ -77,6 +77,7 @@ class Preparation:
             source=f"own data, {experiment.dataset}" if experiment.dataset else self.data_source(),
             task=experiment.task,
             dataset=dataset_of(experiment),
+            headline=name in self.params.section.headlines,
             data=self.scale.data,
             features=self.scale.features.get(experiment.features or ""),
             model=experiment.model,

@@ -124,7 +124,7 @@ def example_runs(results: Sequence[Result]) -> list[Result]:
 
 
 def first_result(results: Sequence[Result]) -> Result | None:
-    return next((result for result in results if isinstance(result.run.model, AcgConfig)), None)
+    return next((r for r in results if isinstance(r.run.model, AcgConfig) and r.run.headline), None)
 
 
 def _headings(metrics: Sequence[str]) -> list[str]:

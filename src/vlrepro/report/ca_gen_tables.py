@@ -102,7 +102,7 @@ def vqa_cp(results: Sequence[Result], base: Result, waiting: str) -> Table:
 
 
 def _singles(results: Sequence[Result]) -> list[Result]:
-    return [r for r in results if isinstance(r.run.model, CaGenConfig) and not r.run.ensemble]
+    return [r for r in results if isinstance(r.run.model, CaGenConfig) and r.run.headline]
 
 
 def _cell(result: Result | None) -> str:

@@ -113,7 +113,7 @@ class Contents:
         waiting = [v for k, v in self.waiting.items() if k in ("crawl", "vcr", "flickr30k")]
         section.tables += vilbert_tables.all_tables(self.of_papers, waiting)
         section.tables += transfer_tables.all_tables(self.of_papers)
-        first = {r.run.task: r for r in reversed(vilbert_tables.fine_tuned(self.of_papers))}
+        first = {r.run.task: r for r in vilbert_tables.fine_tuned(self.of_papers) if r.run.headline}
         self._answers(section, [first.get("vqa")])
         if found := first.get("grounding"):
             section.galleries.append(examples.grounding(section.name, found, self.album))

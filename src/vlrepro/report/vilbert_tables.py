@@ -83,7 +83,7 @@ def depth(ours: Sequence[Result], notes: Sequence[str]) -> Table:
 
 
 def variant(ours: Sequence[Result], pretrained: bool, **changes: Any) -> dict[str, Result]:
-    """By task, the run that differs from that task's first in just these ways.
+    """By task, the run that differs from that task's headline run in just these ways.
 
     Rows are found by settings and never by name, so a row is always what its label says.
     """
@@ -91,7 +91,10 @@ def variant(ours: Sequence[Result], pretrained: bool, **changes: Any) -> dict[st
     origin = next((r.run for r in ours if r.run.start != "bert"), None)
     for result in ours:
         run = result.run
-        base = next(other.run for other in ours if other.run.task == run.task)
+        if not (
+            base := next((r.run for r in ours if r.run.headline and r.is_scored_as(result)), None)
+        ):
+            continue
         if pretrained:
             starts_alike = origin and (run.start, run.pretraining) == (
                 origin.start,

@@ -41,7 +41,7 @@ def all_tables(results: Sequence[Result]) -> list[Table]:
 
 def headline_result(results: Sequence[Result], paper: str) -> Result | None:
     """The paper's first experiment in params.yaml on the kind of features that it published."""
-    on_val = (result for result in results if result.run.task == "vqa")
+    on_val = (result for result in results if result.run.task == "vqa" and result.run.headline)
     return next((r for r in on_val if r.run.paper == paper and published.publication_of(r)), None)
 
 
