@@ -12,8 +12,9 @@ from vlrepro.report import claims, scorecard, verdicts
 from vlrepro.report.intervals import difference
 from vlrepro.report.results import Measured, by_experiment
 
-PAPER = Plan(load_params(REPOSITORY / "params.yaml").model_copy(update={"scale": "paper"}))
-RUNS = {run.experiment: run for run in PAPER.runs}
+SHIPPED = load_params(REPOSITORY / "params.yaml").model_copy(update={"ablations": True})
+PAPER = Plan(SHIPPED.model_copy(update={"scale": "paper"}))
+RUNS = {run.experiment: run for run in (*Plan(SHIPPED).runs, *PAPER.runs)}
 RANDOM = np.random.default_rng(0)
 
 

@@ -84,8 +84,8 @@ def test_the_scores_are_those_of_the_predictions_over_both_seeds(done):
 def test_users_text_stays_text(done, tmp_path):
     report = done.root / "reports/demo"
     shown = in_chromium(report / "index.html", tmp_path)
-    assert f"Reference {HOSTILE}" in shown
-    assert f"Truth {HOSTILE}" in shown
+    assert f"Reference: {HOSTILE}" in shown
+    assert f"Truth: {HOSTILE}" in shown
     assert "[U+732B]" in through_latex(report / "report.tex", tmp_path)
     for file in report.rglob("*.csv"):
         assert not any(cell.startswith("=") for row in csv.reader(file.open()) for cell in row)

@@ -90,23 +90,15 @@ def variant(ours: Sequence[Result], pretrained: bool, **changes: Any) -> dict[st
     found: dict[str, Result] = {}
     origin = next((r.run for r in ours if r.run.start != "bert"), None)
     for result in ours:
-        run = result.run
-        if not (
-            base := next((r.run for r in ours if r.run.headline and r.is_scored_as(result)), None)
-        ):
+        run, on_task = result.run, [r.run for r in ours if r.is_scored_as(result)]
+        # While the headline run waits for its corpus, those without pre-training can be shown.
+        base = next((one for one in on_task if one.headline), None if pretrained else on_task[0])
+        start = origin and (origin.start, origin.pretraining) if pretrained else ("bert", None)
+        if not base or (run.start, run.pretraining) != start:
             continue
-        if pretrained:
-            starts_alike = origin and (run.start, run.pretraining) == (
-                origin.start,
-                origin.pretraining,
-            )
-        else:
-            starts_alike = run.start == "bert"
-        wanted = base.model.model_copy(update=changes)
-        same = all(
-            getattr(run, k) == getattr(base, k) for k in ("features", "training", "neighbours")
-        )
-        if starts_alike and same and run.model == wanted:
+        shared = ("features", "training", "neighbours")
+        alike = all(getattr(run, key) == getattr(base, key) for key in shared)
+        if alike and run.model == base.model.model_copy(update=changes):
             found.setdefault(run.task, result)
     return found
 
