@@ -108,7 +108,8 @@ rule write_report:
         "../envs/vlrepro.yaml"
     threads: jobs.resources.prepare.threads
     resources:
-        mem_mb=jobs.resources.prepare.mem_mb,
+        # It runs trained models, to draw their attention.
+        mem_mb=jobs.resources.train.mem_mb,
         gpu=0,
     params:
         job="report",

@@ -20,7 +20,7 @@ class Spread(Section):
 
 
 class Resources(Section):
-    prepare: Allowance  # downloads, tables, vocabularies, scores and the report
+    prepare: Allowance  # downloads, tables, vocabularies and scores
     extract: Allowance
     train: Allowance
     runs: dict[str, Spread] = {}  # by patterns of experiments' names; the first match counts
