@@ -15,7 +15,7 @@ from vlrepro.report import published
 from vlrepro.report.results import Result, traced
 
 NOT_RUN = "not run"
-HOW_TO_RUN = "In params.yaml, ablations: true and only: null fill the rows that were not run."
+HOW_TO_RUN = "In params.yaml, “ablations” and “only” choose which rows run."
 
 
 def against_paper(result: Result, metric: str) -> list[str]:

@@ -16,6 +16,7 @@ HEADER = ["Model", "Result", "Published", "Measured", "n", "Without the image", 
 SOURCES = (
     "Published figures are from VL-CMFNet's comparison table, openvqa's model zoo for MCAN, "
     "CA-GEN's tables 1 and 3, ACG's table 2, and ViLBERT's row in table 3 of the UNITER paper. "
+    "Grounding and retrieval have chance as their score without the image. "
     "A gap is given only where data, split, features, size and schedule all match."
 )
 

@@ -29,7 +29,7 @@ def compare(one: Result, other: Result) -> Difference:
 def verdict(claim: Claim) -> str:
     if not (claim.better and claim.worse):
         return NOT_RUN
-    return VERDICTS[compare(claim.better, claim.worse).sign]
+    return _worded(compare(claim.better, claim.worse), VERDICTS)
 
 
 def claims_table(paper: str, claims: Sequence[Claim]) -> Table:
@@ -74,8 +74,11 @@ def _cells(one: Result, other: Result, words: Mapping[int, str]) -> list[str]:
     found = compare(one, other)
     numbers = [figure(found.gain, "+"), _text(found.over_images), _text(found.over_seeds)]
     counts = ", ".join(dict.fromkeys([one.count, other.count]))
-    caution = ", on one seed" if found.sign and not found.over_seeds else ""
-    return [*(traced(text, one, other) for text in numbers), counts, words[found.sign] + caution]
+    return [*(traced(text, one, other) for text in numbers), counts, _worded(found, words)]
+
+
+def _worded(found: Difference, words: Mapping[int, str]) -> str:
+    return words[found.sign] + (", on one seed" if found.sign and not found.over_seeds else "")
 
 
 def _text(interval: Interval | None) -> str:
