@@ -3,13 +3,14 @@
 from pathlib import Path
 from random import Random
 
+import msgspec
 import pandas as pd
 
 from vlrepro.config.data import SPLITS, Data
 from vlrepro.datasets.vqa import check_disjoint, joined
 from vlrepro.datasets.vqa_records import FullAnnotation, FullAnnotations, Question, Questions
 from vlrepro.errors import InputError, some
-from vlrepro.files import read_json, write_json
+from vlrepro.files import read_json
 
 CURE = "The folder must hold VQA-CP v2's vqacp_v2_{train,test}_{questions,annotations}.json."
 SHARES_IN_TRAIN = (
@@ -69,4 +70,5 @@ def resplit(out: Path, vqa: Path, seed: int) -> None:
     for split, rows in (("train", table[trains]), ("test", table[~trains])):
         for part, record in (("questions", Question), ("annotations", FullAnnotation)):
             columns = list(record.__struct_fields__)
-            write_json(file_of(out, split, part), rows[columns].to_dict("records"))
+            records = msgspec.json.encode(rows[columns].to_dict("records"))
+            file_of(out, split, part).write_bytes(records)
