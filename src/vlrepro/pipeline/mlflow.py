@@ -22,6 +22,7 @@ class Mirror:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.live: dict[str, str] = {}  # MLflow's ids of the runs that were last seen unfinished
+        self.complete: set[str] = set()  # the runs that have been copied with their scores
 
     @cached_property
     def tracker(self) -> "Tracker":
@@ -34,10 +35,11 @@ class Mirror:
         reported = _reported_ids(ledger)
         for run in runs:
             trained, scored = run.job, f"scores/{run.name}"
-            if ledger.current(trained):
+            if trained not in self.complete and ledger.current(trained):
                 scores = ledger.folder(scored) if ledger.current(scored) else None
                 self.tracker.log(run, ledger.folder(trained), scores, reported.get(run.name))
                 self.live.pop(run.job, None)
+                self.complete.update([trained] if scores else [])
 
     def copy_running(self, runs: list[Run]) -> None:
         ledger = Ledger(self.plan)

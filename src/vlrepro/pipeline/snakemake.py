@@ -25,6 +25,7 @@ from vlrepro.pipeline.gpus import SEATS, gpus_to_use
 from vlrepro.pipeline.ledger import WORK, Ledger
 
 MARKER_TIME = 10**9  # the same for all, so that none looks newer than another
+DEFAULT_RATE = (100, 1)  # Snakemake's: jobs, and seconds
 
 
 def marker_of(id_: str, scale: str) -> str:
@@ -106,6 +107,7 @@ class Jobs:
                     "this machine cannot tell whether the cluster's nodes have GPUs. "
                     "Set `device` in params.yaml to cuda or cpu."
                 )
+        self._stop_polling()
         logs = (Path(self.log(id_)) for id_ in self.plan.jobs)
         atexit.register(_repeat_errors, {log: log.exists() and log.stat().st_size for log in logs})
         names = [r.name for r in self.plan.runs if not self.ledger.current(f"scores/{r.name}")]
@@ -148,6 +150,14 @@ class Jobs:
                 "content decides what runs, so forcing or touching would change nothing. Use "
                 "`vlrepro redo JOB` to run a job again, or `vlrepro keep JOB` to keep its result."
             )
+
+    def _stop_polling(self) -> None:
+        """Under a limit on jobs a second, each finished job leaves one more timer that wakes the
+        scheduler for ever, until it takes a whole core. No option lifts the default limit.
+        """
+        limit = self.workflow.scheduler.job_rate_limiter
+        if limit and (limit.max_jobs, limit.timespan) == DEFAULT_RATE:
+            self.workflow.scheduler.job_rate_limiter = None
 
     def _check_java(self) -> None:
         """The job `raw/scorer` tries Java out, but its result may come from another machine."""
