@@ -19,6 +19,7 @@ from vlrepro.config.machine import Machine
 from vlrepro.devices import claim, describe
 from vlrepro.errors import InputError
 from vlrepro.memory import peak_memory_mb
+from vlrepro.pipeline.gpus import gpus_to_use
 from vlrepro.training.precision import has_bfloat16
 from vlrepro.workspace import ORIGIN
 
@@ -38,9 +39,7 @@ def benchmark(works: Sequence[str] = (), device: str = "auto") -> Iterator[dict[
     """A row for each of these works, or for all. A GPU gets `paper` sizes, a CPU `sample`'s."""
     if unknown := [name for name in works if name not in WORKS]:
         raise InputError(f"there is no work {unknown[0]!r}. Use any of {', '.join(WORKS)}.")
-    if device not in ("auto", "cpu", "cuda"):
-        raise InputError(f"there is no device {device!r}. Use auto, cpu or cuda.")
-    gpu = torch.cuda.is_available() if device == "auto" else device == "cuda"
+    gpu = gpus_to_use(device) > 0
     name_of_device, peak = _apart(_device_peak, gpu)
     with tempfile.TemporaryDirectory() as folder:
         for name in works or WORKS:

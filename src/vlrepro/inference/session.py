@@ -19,6 +19,7 @@ from vlrepro.inference.attention import Attended
 from vlrepro.inference.photographs import AT_ONCE, Extractor, Where, listed, see
 from vlrepro.inference.trained import find_run
 from vlrepro.models import module_of
+from vlrepro.pipeline.gpus import gpus_to_use
 from vlrepro.training.checkpoint import load_checkpoint
 
 Record = dict[str, Any]
@@ -40,9 +41,7 @@ class Some(NamedTuple):
 
 class Session:
     def __init__(self, command: str, run: Where, device: str, workspace: Where) -> None:
-        if device not in ("auto", "cpu", "cuda"):
-            raise InputError(f"there is no device {device!r}. Use auto, cpu or cuda.")
-        gpu = torch.cuda.is_available() if device == "auto" else device == "cuda"
+        gpu = gpus_to_use(device) > 0
         self.machine = Machine(threads=torch.get_num_threads(), mem_mb=1, gpu=gpu)
         self.device = claim(self.machine)
         self.run = find_run(run, Path(workspace).expanduser().absolute())

@@ -31,6 +31,8 @@ def visible_gpus() -> list[str]:
 
 
 def gpus_to_use(device: str) -> int:
+    if device not in ("auto", "cpu", "cuda"):
+        raise InputError(f"there is no device {device!r}. Use auto, cpu or cuda.")
     return 0 if device == "cpu" else max(len(visible_gpus()), int(device == "cuda"))
 
 
